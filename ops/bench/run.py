@@ -1,0 +1,88 @@
+"""Compare mas-actors with its peers, on Linux. From the root of the repository:
+
+    uv run --with-requirements ops/bench/requirements.txt ops/bench/run.py
+
+The report goes to standard output and progress to standard error. TMPDIR chooses the disk.
+The exit status is 1 if a measurement of mas-actors failed.
+"""
+
+import argparse
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+import report
+from engines import ENGINES, OURS, EngineSpec
+from environment import describe_environment
+from isolation import measure
+from results import Measurement, Results, Skip
+from workloads import IMPORT, WORKLOADS, Workload
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    add_selection(parser, "--workloads", WORKLOADS)
+    add_selection(parser, "--engines", ENGINES)
+    parser.add_argument("--repeats", type=int, default=5, help="default: %(default)s")
+    parser.add_argument("--json", type=Path, metavar="FILE", help="also save every measurement")
+    arguments = parser.parse_args()
+    if arguments.repeats < 1:
+        parser.error("--repeats must be at least 1")
+    if arguments.json and not arguments.json.parent.is_dir():
+        parser.error(f"--json: there is no folder {arguments.json.parent}")
+    return arguments
+
+
+def add_selection(parser: argparse.ArgumentParser, option: str, names: Iterable[str]) -> None:
+    choices = list(names)
+    description = f"any of {', '.join(choices)} (default: all)"
+    parser.add_argument(
+        option, nargs="+", choices=choices, default=choices, metavar="NAME", help=description
+    )
+
+
+def benchmark(engines: list[EngineSpec], workloads: list[Workload], repeats: int) -> Results:
+    results = Results(engines, workloads, repeats)
+    # Engines take turns within a workload, so that a slow spell of the machine hits them alike.
+    schedule: list[tuple[EngineSpec, Workload]] = []
+    for workload in workloads:
+        for engine in engines:
+            if reason := engine.reason_to_skip(workload.name):
+                results.skips.append(Skip(engine.name, workload.name, reason))
+            else:
+                schedule.append((engine, workload))
+
+    # An engine's first import after installation also compiles it, so that one is discarded.
+    for engine in engines:
+        if not engine.reason_to_skip(IMPORT.name):
+            measure(engine, IMPORT)
+
+    for repeat in range(1, repeats + 1):
+        for engine, workload in schedule:
+            measurement = measure(engine, workload)
+            results.measurements.append(measurement)
+            print(f"[{repeat}/{repeats}] {progress_line(measurement)}", file=sys.stderr)
+    return results
+
+
+def progress_line(measurement: Measurement) -> str:
+    readings = ", ".join(f"{value:,.1f} {unit}" for unit, value in measurement.readings.items())
+    return f"{measurement.workload} on {measurement.engine}: {measurement.failure or readings}"
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    engines = [engine for name, engine in ENGINES.items() if name in arguments.engines]
+    workloads = [workload for name, workload in WORKLOADS.items() if name in arguments.workloads]
+    environment = describe_environment(engines)
+    results = benchmark(engines, workloads, arguments.repeats)
+    print(report.as_markdown(results, environment))
+    if arguments.json:
+        arguments.json.write_text(report.as_json(results, environment))
+    return 1 if any(results.failures(OURS, workload) for workload in workloads) else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
