@@ -1,0 +1,1 @@
+"""The Python front end: functions and classes, traced once into the IR."""

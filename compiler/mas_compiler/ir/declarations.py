@@ -1,0 +1,125 @@
+"""Tools, agents and workflows, and the self-contained document that holds them."""
+
+from collections.abc import Container, Mapping
+from itertools import count
+from typing import Literal, TypeAlias
+
+from attrs import field, frozen
+
+from mas_compiler.ir.expressions import Expression, Member
+from mas_compiler.ir.limits import Limits
+from mas_compiler.ir.nodes import Block, Parameter
+from mas_compiler.ir.part import Part
+from mas_compiler.ir.providers import Provider
+from mas_compiler.ir.types import STRING, Enum, Field, Schema, Type, Types, definition
+
+Effect: TypeAlias = Literal["read", "idempotent", "effectful"]
+CalleeKind: TypeAlias = Literal["tool", "agent", "workflow"]
+
+
+@frozen(kw_only=True)
+class Contracted(Part):
+    """`require_input` sees `input`; `require_output` sees `input` and `output`."""
+
+    description: str | None = None
+    require_input: Expression | None = None
+    require_output: Expression | None = None
+
+
+@frozen
+class Tool(Contracted):
+    input: Schema
+    output: Type
+    effect: Effect = "effectful"
+    retry: int | None = None
+    timeout: str | None = None
+
+
+@frozen
+class Allow(Part):
+    """Something an agent may call. `when` and `bind` see the agent's `input`."""
+
+    name: str
+    calls: CalleeKind = "tool"
+    when: Expression | None = None
+    bind: tuple[Member, ...] = ()
+
+
+@frozen
+class AdapterPin(Part):
+    """Which message adapter turns an agent's context into its user message."""
+
+    id: str
+    version: str = "1"
+
+
+@frozen
+class ContextSource(Part):
+    id: str
+    max_chars: int
+
+
+@frozen
+class Agent(Contracted):
+    provider: str
+    model: str
+    output: Type
+    input: Type | None = None
+    system: str | None = None
+    tools: tuple[Allow, ...] = ()
+    limits: Limits | None = None
+    adapter: AdapterPin = AdapterPin("json")
+    sources: tuple[ContextSource, ...] = ()
+
+
+@frozen
+class Graph(Contracted):
+    """A workflow. The initial values of `state` may use `input`."""
+
+    input: Type
+    output: Type
+    body: Block
+    state: tuple[Parameter, ...] = ()
+    limits: Limits | None = None
+
+
+Callee: TypeAlias = Tool | Agent | Graph
+
+
+@frozen
+class Document(Part):
+    """A workflow with everything that it uses, so that it runs on its own."""
+
+    entry: str
+    workflows: Mapping[str, Graph]
+    types: Mapping[str, Schema | Enum] = field(factory=dict)
+    tools: Mapping[str, Tool] = field(factory=dict)
+    providers: Mapping[str, Provider] = field(factory=dict)
+    agents: Mapping[str, Agent] = field(factory=dict)
+
+    def section(self, calls: CalleeKind) -> Mapping[str, Callee]:
+        if calls == "tool":
+            return self.tools
+        return self.agents if calls == "agent" else self.workflows
+
+
+def unique_name(name: str, taken: Container[str]) -> str:
+    """A second declaration of `Judge`, from another module, is kept as `Judge.2`."""
+    candidates = (name if number == 1 else f"{name}.{number}" for number in count(1))
+    return next(candidate for candidate in candidates if candidate not in taken)
+
+
+def simple_name(name: str) -> str:
+    """The name as its author wrote it."""
+    return name.partition(".")[0]
+
+
+def takes_fields(callee: Callee, types: Types) -> bool:
+    return callee.input is not None and isinstance(definition(callee.input, types), Schema)
+
+
+def parameters_of(callee: Callee, types: Types) -> Schema:
+    """What a model passes when it calls: a record's fields, else one argument, `input`."""
+    input_type = callee.input or STRING
+    shape = definition(input_type, types)
+    return shape if isinstance(shape, Schema) else Schema((Field("input", input_type),))

@@ -1,0 +1,86 @@
+"""The types of values."""
+
+from collections.abc import Mapping
+from typing import TypeAlias
+
+from attrs import frozen
+
+from mas_compiler.ir.part import Part
+
+
+@frozen
+class Named(Part):
+    """A built-in or declared type. A document writes it as a bare string."""
+
+    name: str
+
+
+@frozen
+class ListOf(Part):
+    kind = "list"
+    of: "Type"
+
+
+@frozen
+class Nullable(Part):
+    kind = "nullable"
+    of: "Type"
+
+
+@frozen
+class Field(Part):
+    name: str
+    type: "Type"
+    optional: bool = False
+    description: str | None = None
+
+
+@frozen
+class Schema(Part):
+    """A record type: declared under a name, or written in place as a tool's fields are."""
+
+    kind = "schema"
+    fields: tuple[Field, ...] = ()
+    description: str | None = None
+
+
+@frozen
+class Enum(Part):
+    kind = "enum"
+    symbols: tuple[str, ...]
+
+
+Type: TypeAlias = Named | ListOf | Nullable | Schema
+Types: TypeAlias = Mapping[str, Schema | Enum]
+
+STRING = Named("String")
+BOOL = Named("Bool")
+INT = Named("Int")
+DECIMAL = Named("Decimal")
+FLOAT = Named("Float")
+JSON = Named("Json")
+BUILT_IN = frozenset(named.name for named in (STRING, BOOL, INT, DECIMAL, FLOAT, JSON))
+
+# Types that expressions have, but that no document can name.
+NULL = Named("<null>")
+NEVER = Named("<never>")
+UNKNOWN = Named("<unknown>")
+
+FAILURE = Schema((Field("code", STRING), Field("message", STRING), Field("path", STRING)))
+
+
+def definition(type_: Type, types: Types) -> Type | Enum:
+    """What a declared name stands for; any other type stands for itself."""
+    return types.get(type_.name, type_) if isinstance(type_, Named) else type_
+
+
+def spell_type(type_: Type) -> str:
+    match type_:
+        case Named(name):
+            return name.strip("<>")
+        case ListOf(of):
+            return f"List<{spell_type(of)}>"
+        case Nullable(of):
+            return f"Nullable<{spell_type(of)}>"
+        case Schema(fields):
+            return "{" + ", ".join(field.name for field in fields) + "}"

@@ -1,0 +1,148 @@
+"""A position in the tokens, with the small moves that every part of the grammar makes."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import TypeVar
+
+from mas_compiler.diagnostics import Diagnostic, Span, listing, suggest
+from mas_compiler.ir.limits import LARGEST_COUNT
+from mas_compiler.mail.lexer import Kind, Token
+from mas_compiler.mail.syntax import Namespace, Reference
+
+MAX_NESTING = 48
+DECLARATIONS: dict[str, Namespace] = {
+    "enum": "type",
+    "schema": "type",
+    "tool": "tool",
+    "provider": "provider",
+    "agent": "agent",
+    "workflow": "workflow",
+}
+
+T = TypeVar("T")
+
+
+class Derailed(Exception):
+    """The parser cannot go on from here. The error has been reported."""
+
+
+class Cursor:
+    def __init__(self, tokens: list[Token], problems: list[Diagnostic]) -> None:
+        # Padding lets the parser look ahead without minding the end.
+        self.tokens = tokens + [tokens[-1]] * 3
+        self.position = 0
+        self.last_use: dict[str, int] = {}
+        self._problems = problems
+        self._quiet_at = -1
+        self._nesting = 0
+
+    def peek(self, ahead: int = 0) -> Token:
+        return self.tokens[self.position + ahead]
+
+    def take(self) -> Token:
+        token = self.peek()
+        self.position += token.kind != "end"
+        return token
+
+    def at(self, *texts: str) -> bool:
+        """Keywords are contextual: a word before a colon is a field's name."""
+        token = self.tokens[self.position]
+        return token.text in texts and not (token.kind == "word" and self.peek(1).text == ":")
+
+    def accept(self, *texts: str) -> Token | None:
+        return self.take() if self.at(*texts) else None
+
+    def expect(self, *texts: str, hint: str | None = None) -> Token:
+        """Each of these tokens, in order. Returns the last."""
+        for text in texts:
+            if not self.at(text):
+                raise self.unexpected(f"`{text}`", hint or f"write `{' '.join(texts)}` here")
+            token = self.take()
+        return token
+
+    def need(self, kind: Kind, what: str, hint: str | None = None) -> Token:
+        if self.peek().kind != kind:
+            raise self.unexpected(what, hint or f"write {what} here")
+        return self.take()
+
+    def string(self, what: str) -> str:
+        return self.need("string", f"{what} in double quotes").value
+
+    def integer(self, what: str) -> int:
+        digits = self.peek().text.lstrip("0") or "0"
+        is_whole = self.peek().kind == "number" and digits.isdigit()
+        if not is_whole or len(digits) > 16 or int(digits) > LARGEST_COUNT:
+            raise self.unexpected(what, "write a whole number from 0 to 2^53 - 1")
+        self.take()
+        return int(digits)
+
+    def duration(self) -> str:
+        return self.need("duration", "a duration", "write one such as 250ms, 30s or 5m").text
+
+    def reference(self, namespace: Namespace, code: str) -> Reference:
+        first = last = self.need("word", f"the name of the {namespace}")
+        if self.accept("."):
+            last = self.need("word", f"the name of the {namespace}")
+        alias = None if last is first else first.text
+        return Reference(last.text, namespace, alias, first.span.through(last.span), code)
+
+    def since(self, first: Token) -> Span:
+        return first.span.through(self.peek(-1).span)
+
+    def braced(self, parse_one: Callable[[], T]) -> tuple[T, ...]:
+        """`{ x x … }`, where commas are optional."""
+        self.expect("{")
+        found = []
+        with self.nested():
+            while not self.accept("}"):
+                if self.peek().kind == "end" or self.at_declaration():
+                    raise self.unexpected("`}`", "close the block above")
+                found.append(parse_one())
+                self.accept(",")
+        return tuple(found)
+
+    def at_declaration(self) -> bool:
+        """True at `tool Name {` and its like, but not in `input tool context {`."""
+        keyword, name, brace = self.peek(), self.peek(1), self.peek(2)
+        is_header = keyword.text in DECLARATIONS and name.kind == "word" and brace.text == "{"
+        return is_header and self.peek(-1).text != "allow" and self.starts_line()
+
+    def starts_line(self) -> bool:
+        span, previous = self.peek().span, self.peek(-1)
+        gap = span.source.text[previous.span.end : span.start]
+        return self.position == 0 or previous.text == "}" or "\n" in gap
+
+    @contextmanager
+    def nested(self) -> Iterator[None]:
+        if self._nesting >= MAX_NESTING:
+            message = f"this is nested more than {MAX_NESTING} deep"
+            raise self.refuse(self.peek().span, message, "split it up with `let` or a workflow")
+        self._nesting += 1
+        try:
+            yield
+        finally:
+            self._nesting -= 1
+
+    def report(self, code: str, span: Span, message: str, hint: str) -> None:
+        self._problems.append(Diagnostic(code, message, hint, span))
+
+    def refuse(self, span: Span, message: str, hint: str) -> Derailed:
+        if self.position != self._quiet_at and self.peek().kind != "error":
+            self.report("MAIL-PARSE", span, message, hint)
+        self.stay_quiet()
+        return Derailed()
+
+    def stay_quiet(self) -> None:
+        """Another error at this token would only echo the last one."""
+        self._quiet_at = self.position
+
+    def unexpected(self, expected: str, hint: str) -> Derailed:
+        token = self.peek()
+        found = {"end": "the end of the file", "string": "a string", "format": "an f-string"}
+        message = f"expected {expected}, found {found.get(token.kind, f'`{token.text}`')}"
+        return self.refuse(token.span, message, hint)
+
+    def unexpected_word(self, expected: str, words: Iterable[str]) -> Derailed:
+        options = list(words)
+        hint = suggest(self.peek().text, options, f"write one of {listing(options)}")
+        return self.unexpected(expected, hint)

@@ -1,0 +1,165 @@
+"""The grammar of a file: its imports and declarations, and recovery between them."""
+
+from collections.abc import Callable
+from typing import Any, cast, get_args
+
+from mas_compiler import ir
+from mas_compiler.diagnostics import Diagnostic, Source
+from mas_compiler.mail import syntax
+from mas_compiler.mail.cursor import DECLARATIONS, Cursor, Derailed
+from mas_compiler.mail.expressions import parse_expression, parse_members, parse_type
+from mas_compiler.mail.items import parse_items
+from mas_compiler.mail.lexer import Token, tokenize
+from mas_compiler.mail.properties import CONTRACT, LIMITS, RETRY, Parsers, Properties
+from mas_compiler.mail.providers import parse_provider
+
+
+def parse_file(source: Source, problems: list[Diagnostic]) -> syntax.File:
+    cursor = Cursor(tokenize(source, problems), problems)
+    file = syntax.File()
+    while cursor.peek().kind != "end":
+        start = cursor.position
+        try:
+            _top_level(cursor, file)
+        except Derailed:
+            cursor.position = max(cursor.position, start + 1)
+            _skip_to_declaration(cursor)
+        cursor.accept(",")
+    return file
+
+
+def _at_import(cursor: Cursor) -> bool:
+    return cursor.at("import") and cursor.peek(1).kind == "string"
+
+
+def _top_level(cursor: Cursor, file: syntax.File) -> None:
+    if cursor.accept("import"):
+        path = cursor.need("string", "a path in double quotes")
+        cursor.expect("as", hint='write `import "file.mail" as Alias`')
+        file.imports.append(syntax.Import(path, cursor.need("word", "an alias")))
+        return
+    keyword = cursor.accept(*DECLARATIONS)
+    if not keyword:
+        raise cursor.unexpected_word("a declaration", ["import", *DECLARATIONS])
+    name = cursor.need("word", f"the {keyword.text}'s name")
+    name.doc = keyword.doc
+    definition = None
+    try:
+        definition = _DEFINITIONS[keyword.text](cursor, name)
+    finally:
+        file.declarations.append(syntax.Declaration(DECLARATIONS[keyword.text], name, definition))
+
+
+def _enum(cursor: Cursor, name: Token) -> ir.Enum:
+    return ir.Enum(cursor.braced(lambda: cursor.need("word", "a symbol").text), origin=name.span)
+
+
+def _schema(cursor: Cursor, name: Token) -> ir.Schema:
+    return ir.Schema(_fields(cursor).fields, name.doc, origin=name.span)
+
+
+def _fields(cursor: Cursor) -> ir.Schema:
+    def field() -> ir.Field:
+        name = cursor.need("word", "a field", "write `name: Type`")
+        cursor.expect(":", hint="write `name: Type`")
+        type_ = parse_type(cursor)
+        optional = cursor.accept("optional") is not None
+        return ir.Field(name.text, type_, optional, name.doc, origin=name.span)
+
+    opening = cursor.peek()
+    return ir.Schema(cursor.braced(field), origin=opening.span)
+
+
+def _tool(cursor: Cursor, name: Token) -> ir.Tool:
+    def output(cursor: Cursor) -> ir.Type:
+        return _fields(cursor) if cursor.at("{") else parse_type(cursor)
+
+    parsers = {"input": _fields, "output": output, "effect": _effect, **CONTRACT, **RETRY}
+    given = Properties(cursor, parsers).read_block("a tool")
+    given.demand(name, "input", "output")
+    return ir.Tool(**given.values, description=name.doc, origin=name.span)
+
+
+def _effect(cursor: Cursor) -> str:
+    if not cursor.at(*get_args(ir.Effect)):
+        raise cursor.unexpected_word("an effect", get_args(ir.Effect))
+    return cursor.take().text
+
+
+def _agent(cursor: Cursor, name: Token) -> ir.Agent:
+    parsers: Parsers = {
+        "provider": lambda cursor: cursor.reference("provider", "MAIL-SEM-P01"),
+        "model": _model,
+        "system": lambda cursor: cursor.string("the prompt"),
+        "input": parse_type,
+        "output": parse_type,
+        "tools": lambda cursor: cursor.braced(lambda: _allow(cursor)),
+        **CONTRACT,
+        **LIMITS,
+    }
+    given = Properties(cursor, parsers).read_block("an agent")
+    given.demand(name, "output")
+    model: Token | None = given.values.pop("model", None)
+    hint = 'write `provider Name` and `model "model-id"`'
+    if model and model.kind == "word":
+        cursor.report("MAIL-SEM-P11", model.span, "a model is named by a string", hint)
+    elif "provider" not in given.values:
+        cursor.report("MAIL-SEM-P11", name.span, f"agent `{name.text}` has no provider", hint)
+    model_id = "" if model is None else model.value if model.kind == "string" else model.text
+    values: dict[str, Any] = {"provider": syntax.UNRESOLVED, "model": model_id} | given.values
+    return ir.Agent(**values, description=name.doc, origin=name.span)
+
+
+def _model(cursor: Cursor) -> Token | None:
+    if cursor.at("provider", "system", "input", "output", "tools", "limits", "require", "}"):
+        return None
+    if cursor.peek().kind == "word":
+        return cursor.take()
+    return cursor.need("string", "the model's id in double quotes")
+
+
+def _allow(cursor: Cursor) -> ir.Allow:
+    cursor.expect("allow", hint="write `allow ToolName`")
+    calls: ir.CalleeKind = "tool"
+    follower = cursor.peek(1)
+    if cursor.at("agent", "workflow") and follower.kind == "word" and follower.text != "allow":
+        calls = cast(ir.CalleeKind, cursor.take().text)
+    codes = {"tool": "MAIL-E003", "agent": "MAIL-E005", "workflow": "MAIL-SYMBOL-NOT-FOUND"}
+    name = cursor.reference(calls, codes[calls])
+    bind = parse_members(cursor) if cursor.at("{") else ()
+    when = parse_expression(cursor) if cursor.accept("when") else None
+    return ir.Allow(name, calls, when, bind, origin=name.span)
+
+
+def _workflow(cursor: Cursor, name: Token) -> syntax.Workflow:
+    cursor.expect("{")
+    cursor.last_use = {}
+    parsers = {"input": parse_type, "output": parse_type, **CONTRACT, **LIMITS}
+    header = Properties(cursor, parsers).read()
+    header.demand(name, "input", "output")
+    body = parse_items(cursor)
+    result: ir.Expression = ir.Variable(syntax.UNRESOLVED)
+    try:
+        cursor.expect("finish", "with", hint="a workflow ends with `finish with value`")
+        result = parse_expression(cursor)
+        cursor.expect("}", hint="`finish with` is the last thing in a workflow")
+    except Derailed:
+        _skip_to_declaration(cursor)
+    ending = ir.Block(end=ir.Yield(result))
+    graph = ir.Graph(body=ending, **header.values, description=name.doc, origin=name.span)
+    return syntax.Workflow(graph, body, dict(cursor.last_use))
+
+
+def _skip_to_declaration(cursor: Cursor) -> None:
+    while not (cursor.peek().kind == "end" or cursor.at_declaration() or _at_import(cursor)):
+        cursor.take()
+
+
+_DEFINITIONS: dict[str, Callable[[Cursor, Token], syntax.Definition]] = {
+    "enum": _enum,
+    "schema": _schema,
+    "tool": _tool,
+    "provider": parse_provider,
+    "agent": _agent,
+    "workflow": _workflow,
+}

@@ -1,0 +1,158 @@
+"""Source text to tokens."""
+
+import json
+import re
+import unicodedata
+from typing import Literal, TypeAlias
+
+from attrs import define
+
+from mas_compiler.diagnostics import Diagnostic, Source, Span
+from mas_compiler.text import is_unicode
+
+Kind: TypeAlias = Literal[
+    "word", "number", "duration", "string", "variable", "symbol", "format", "error", "end"
+]
+
+MAX_FORMAT_NESTING = 8
+
+_TOKEN = re.compile(
+    r'''(?P<space>\s+)
+      | (?P<doc>///(?!/)[^\n]*)
+      | (?P<comment>//[^\n]*)
+      | (?P<format>f"(?:"")?)
+      | (?P<word>[^\W\d][\w\u0300-\u036f]*)
+      | (?P<symbol>->|\.\.\.|\?\?|[=!<>]=|[-{}()\[\]<>=,:.+*/%?])
+      | (?P<duration>[0-9]+(?:\.[0-9]+)?+[^\W\d]\w*)
+      | (?P<number>[0-9]+(?:\.[0-9]+)?)
+      | (?P<block>"""(?:[^"\\]++|\\.|"(?!""))*+""")
+      | (?P<open_block>""".*)
+      | (?P<string>"(?:[^"\\\n]++|\\[^\n])*+")
+      | (?P<open_string>"[^\n]*)
+      | (?P<variable>\$\w+)
+      | (?P<stray>[“”„][^“”\n]*[“”]?|'[^'\n]*'|\#[^\n]*|.)''',
+    re.VERBOSE | re.DOTALL,
+)
+_FORMAT_TEXT = {
+    '"': re.compile(r'(?:[^"\\{}\n]++|\\[^\n]|\{\{|\}\})*+'),
+    '"""': re.compile(r'(?:[^"\\{}]++|\\.|"(?!"")|\{\{|\}\})*+', re.DOTALL),
+}
+_STRAY_HINTS = {
+    "“”„'": 'strings take straight double quotes: "…"',
+    ";": "`.mail` has no semicolons",
+    "#": "comments start with //",
+    "&|!": "write `and`, `or` and `not`",
+}
+
+
+@define
+class Token:
+    """`text` is as written; `value` is a string's content; `doc` is the `///` above it."""
+
+    kind: Kind
+    text: str
+    span: Span
+    value: str = ""
+    doc: str | None = None
+
+
+def tokenize(source: Source, problems: list[Diagnostic]) -> list[Token]:
+    lexer = _Lexer(source, problems)
+    lexer.scan(0, depth=0)
+    end = len(source.text.rstrip())
+    return [*lexer.tokens, Token("end", "", Span(source, end, end))]
+
+
+class _Lexer:
+    def __init__(self, source: Source, problems: list[Diagnostic]) -> None:
+        self.tokens: list[Token] = []
+        self._source = source
+        self._problems = problems
+        self._doc: list[str] = []
+
+    def scan(self, position: int, depth: int) -> int:
+        """To the end of the text or, inside an f-string, through the brace that closes."""
+        braces = 0
+        while match := _TOKEN.match(self._source.text, position):
+            group, text = match.lastgroup, match[0]
+            start, position = match.span()
+            if group == "format":
+                position = self._format(text[1:], start, depth)
+            elif group == "doc":
+                self._doc.append(text[3:].strip())
+            elif group not in ("space", "comment"):
+                self._token(group, text, Span(self._source, start, position))
+            if depth and text in ("{", "}"):
+                braces += 1 if text == "{" else -1
+                if not braces:
+                    break
+        return position
+
+    def _token(self, group: str | None, text: str, span: Span) -> None:
+        match group:
+            case "word":
+                self._add("word", unicodedata.normalize("NFC", text), span)
+            case "symbol" | "number" | "duration" | "variable":
+                self._add(group, text, span)
+            case "string":
+                self._string(text[1:-1], '"', span)
+            case "block":
+                self._string(text[3:-3], '"""', span)
+            case "open_block":
+                self._refuse(span, "unterminated string", 'close it with """')
+            case "open_string":
+                self._refuse(span, "unterminated string", 'close it on this line, or use """')
+            case _:
+                hints = (hint for marks, hint in _STRAY_HINTS.items() if text[0] in marks)
+                what = f"unexpected character {text[0]!r} (U+{ord(text[0]):04X})"
+                self._refuse(span, what, next(hints, "remove it"))
+
+    def _format(self, quote: str, start: int, depth: int) -> int:
+        """Emits `f"`, then strings and `{ … }` groups, then `"`."""
+        text = self._source.text
+        position = start + 1 + len(quote)
+        opening = Span(self._source, start, position)
+        if depth >= MAX_FORMAT_NESTING:
+            self._refuse(opening, "f-strings are nested too deeply", "name a part with `let`")
+            return len(text)
+        self._add("format", 'f"', opening)
+        while piece := _FORMAT_TEXT[quote].match(text, position):
+            if piece[0]:
+                content = piece[0].replace("{{", "{").replace("}}", "}")
+                self._string(content, quote, Span(self._source, *piece.span()))
+            position = piece.end()
+            if not text.startswith("{", position):
+                break
+            position = self.scan(position, depth + 1)
+        if text.startswith(quote, position):
+            self._add("format", '"', Span(self._source, position, position + len(quote)))
+            return position + len(quote)
+        hint = "close its quotes and braces; write {{ and }} for the braces themselves"
+        self._refuse(opening, "unterminated f-string", hint)
+        line_end = text.find("\n", position)
+        return len(text) if line_end < 0 else line_end
+
+    def _string(self, content: str, quote: str, span: Span) -> None:
+        if quote == '"""':
+            self._add("string", quote, span, re.sub(r'\\(["\\])', r"\1", content))
+            return
+        try:
+            value = json.loads(f'"{content}"', strict=False)
+        except ValueError:
+            value = None
+        if value is not None and is_unicode(value):
+            self._add("string", quote, span, value)
+        else:
+            hint = r"strings take JSON's escapes; write a backslash itself as \\"
+            self._refuse(span, "invalid escape in a string", hint)
+
+    def _refuse(self, span: Span, message: str, hint: str) -> None:
+        self._problems.append(Diagnostic("MAIL-PARSE", message, hint, span))
+        self._add("error", "", span)
+
+    def _add(self, kind: Kind, text: str, span: Span, value: str = "") -> None:
+        doc = None
+        if self._doc:
+            doc = "\n".join(self._doc).strip() or None
+            self._doc.clear()
+        self.tokens.append(Token(kind, text, span, value, doc))

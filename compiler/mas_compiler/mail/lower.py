@@ -1,0 +1,68 @@
+"""An entry file and its imports, as one document."""
+
+from collections import defaultdict
+from typing import Any, TypeVar
+
+from attrs import evolve
+
+from mas_compiler import ir
+from mas_compiler.diagnostics import Diagnostic, Span
+from mas_compiler.mail import syntax
+from mas_compiler.mail.modules import Loader, Module, Reader
+from mas_compiler.mail.names import Scope
+from mas_compiler.mail.workflows import lower_body
+
+C = TypeVar("C", bound=ir.Callee)
+
+
+def lower(path: str, text: str, read: Reader) -> tuple[ir.Document, list[Diagnostic]]:
+    """With diagnostics, the document has holes, but the rest of it can still be validated."""
+    problems: list[Diagnostic] = []
+    loader = Loader(read, problems)
+    entry = loader.load(path, text)
+    sections: dict[syntax.Namespace, dict[str, Any]] = defaultdict(dict)
+    for module in loader.modules.values():
+        for (namespace, name), declaration in module.declarations.items():
+            if declaration.definition:
+                scope = Scope(module, problems)
+                sections[namespace][name] = _resolve(declaration.definition, scope)
+    document = ir.Document(
+        entry=_entry_workflow(entry, problems),
+        workflows=sections["workflow"],
+        types=sections["type"],
+        tools=sections["tool"],
+        providers=sections["provider"],
+        agents=sections["agent"],
+        origin=Span(entry.source, 0, 0),
+    )
+    return document, problems
+
+
+def _resolve(definition: syntax.Definition, scope: Scope) -> ir.Part:
+    if isinstance(definition, syntax.Workflow):
+        header = _resolve_callee(evolve(definition.graph, body=ir.Block()), scope)
+        return evolve(header, body=lower_body(definition, scope))
+    if isinstance(definition, ir.Tool | ir.Agent):
+        return _resolve_callee(definition, scope)
+    return scope.resolve(definition)
+
+
+def _resolve_callee(callee: C, scope: Scope) -> C:
+    """Only `require output` sees `output`, and only a callee with an input has `input`."""
+    before = scope.nested(["input"] if callee.input else [])
+    require_output = before.nested(["output"]).resolve(callee.require_output)
+    resolved = before.resolve(evolve(callee, require_output=None))
+    return evolve(resolved, require_output=require_output)
+
+
+def _entry_workflow(entry: Module, problems: list[Diagnostic]) -> str:
+    names = [d.name for d in entry.declarations.values() if d.namespace == "workflow"]
+    could_be_lost = any(problem.code == "MAIL-PARSE" for problem in problems)
+    if not names and not could_be_lost:
+        message, hint = "this file has no workflow", "add one, or give a file that imports this one"
+        problems.append(Diagnostic("MAIL-ENTRY-WORKFLOW", message, hint, Span(entry.source, 0, 0)))
+    for extra in names[1:]:
+        message = "the entry file must have exactly one workflow"
+        hint = f"move `{extra.text}` to another file, and import that"
+        problems.append(Diagnostic("MAIL-ENTRY-WORKFLOW", message, hint, extra.span))
+    return names[0].text if names else syntax.UNRESOLVED

@@ -1,0 +1,87 @@
+"""Turns the names in parsed IR into what they stand for."""
+
+from collections import ChainMap
+from collections.abc import Iterable
+from typing import Any, TypeVar
+
+from attrs import evolve
+
+from mas_compiler import ir
+from mas_compiler.diagnostics import Diagnostic, Span, suggest
+from mas_compiler.ir.part import rewrite
+from mas_compiler.mail import syntax
+from mas_compiler.mail.modules import Module
+
+T = TypeVar("T")
+
+BROKEN = ir.Variable(syntax.UNRESOLVED)
+
+
+class Scope:
+    """The bindings at one point of a module. `own` says where this scope's were bound."""
+
+    def __init__(self, module: Module, problems: list[Diagnostic]) -> None:
+        self._module = module
+        self._problems = problems
+        self._bindings: ChainMap[str, ir.Expression] = ChainMap()
+        self._bound_elsewhere: set[str] = set()
+        self.own: dict[str, Span | None] = {}
+
+    def nested(self, variables: Iterable[str] = ()) -> "Scope":
+        inner = Scope(self._module, self._problems)
+        inner._bindings = self._bindings.new_child({name: ir.Variable(name) for name in variables})
+        inner._bound_elsewhere = self._bound_elsewhere
+        return inner
+
+    def bind(self, name: str, value: ir.Expression, span: Span | None) -> None:
+        if self._bindings.get(name, BROKEN) is not BROKEN and value is not BROKEN:
+            hint = "names never change and are never shadowed: choose another"
+            self.report("MAIL-E008", span, f"`{name}` is already bound", hint)
+        else:
+            self._bindings[name] = value
+            self.own[name] = span
+        self._bound_elsewhere.add(name)
+
+    def publish_to(self, outer: "Scope") -> None:
+        for name, span in self.own.items():
+            outer.bind(name, self._bindings[name], span)
+
+    def resolve(self, value: T) -> T:
+        return rewrite(value, self._replacement)
+
+    def report(self, code: str, span: Span | None, message: str, hint: str) -> None:
+        self._problems.append(Diagnostic(code, message, hint, span))
+
+    def _replacement(self, part: Any) -> Any:
+        if isinstance(part, syntax.Reference):
+            return self._module.resolve(part, self._problems)
+        if isinstance(part, ir.Variable):
+            return self._lookup(part)
+        return self._qualified(part) if isinstance(part, ir.Get) else None
+
+    def _lookup(self, variable: ir.Variable) -> ir.Expression:
+        name = variable.name
+        if name in self._bindings:
+            return evolve(rewrite(self._bindings[name], lambda _: None), origin=variable.origin)
+        if name in self._bound_elsewhere:
+            hint = "it is bound in another block; a name outlives an `if` when all branches bind it"
+        else:
+            hint = suggest(name, self._bindings, "bind it first, with `save as` or `let`")
+        if name != syntax.UNRESOLVED:
+            self.report("MAIL-E007", variable.origin, f"unknown name `{name}`", hint)
+        return evolve(BROKEN, origin=variable.origin)
+
+    def _qualified(self, get: ir.Get) -> ir.Expression | None:
+        """`run.id`, `Enum.Symbol` and `Alias.Enum.Symbol`, where no binding has the name."""
+        module = self._module
+        match get.of:
+            case ir.Variable(name) | ir.Get(ir.Variable(name)) if name in self._bindings:
+                return None
+            case ir.Variable("run") if get.field == "id":
+                return ir.RunId(origin=get.origin)
+            case ir.Variable(name) if ("type", name) in module.declared:
+                return ir.Symbol(get.field, module.declared["type", name], origin=get.origin)
+            case ir.Get(ir.Variable(alias), name, origin=Span() as span) if alias in module.imports:
+                enum = self.resolve(syntax.Reference(name, "type", alias, span, "MAIL-E002"))
+                return ir.Symbol(get.field, enum, origin=get.origin)
+        return None

@@ -1,0 +1,188 @@
+"""The grammar of providers: request templates and reply selectors."""
+
+from typing import Any, cast, get_args
+
+from mas_compiler import ir
+from mas_compiler.mail.cursor import Cursor
+from mas_compiler.mail.expressions import at_number, parse_constant, parse_number
+from mas_compiler.mail.lexer import Token
+from mas_compiler.mail.properties import Properties
+
+_BUILT_IN: dict[str, type[ir.SimulatedProvider | ir.HostProvider]] = {
+    "simulated": ir.SimulatedProvider,
+    "host": ir.HostProvider,
+}
+
+# What is missing is reported, then stood in for, so that the rest is checked too.
+_STAND_INS: dict[str, Any] = {
+    "base_url": "http://missing",
+    "api_key": "MISSING",
+    "call": {"path": "", "body": ir.Object()},
+    "response": ir.Response(ir.Selector("missing")),
+}
+
+
+def parse_provider(cursor: Cursor, name: Token) -> ir.Provider:
+    parsers = {
+        "type": _provider_type,
+        "base_url": lambda cursor: cursor.string("a URL"),
+        "api_key": _key_variable,
+        "call": _call,
+        "response": _response,
+    }
+    given = Properties(cursor, parsers).read_block("a provider").values
+    if kind := given.pop("type", None):
+        for keyword in given:
+            message = f"a {kind} provider has no `{keyword}`"
+            cursor.report("MAIL-SEM", name.span, message, "remove it, or remove the `type`")
+        return _BUILT_IN[kind](origin=name.span)
+    for keyword in _STAND_INS:
+        if keyword not in given:
+            hint = "an HTTP provider has `base_url`, `api_key`, `call` and `response`"
+            cursor.report("MAIL-SEM-P03", name.span, f"`{name.text}` has no `{keyword}`", hint)
+    whole = _STAND_INS | given
+    return ir.HttpProvider(
+        base_url=whole["base_url"],
+        key_variable=whole["api_key"],
+        response=whole["response"],
+        origin=name.span,
+        **whole["call"],
+    )
+
+
+def _provider_type(cursor: Cursor) -> str:
+    if not cursor.at(*_BUILT_IN):
+        raise cursor.unexpected_word("a provider type", _BUILT_IN)
+    return cursor.take().text
+
+
+def _key_variable(cursor: Cursor) -> str:
+    hint = 'write `api_key env("MY_KEY")`, and set MY_KEY in the environment or in .env'
+    if cursor.peek().kind == "string":
+        key = cursor.take()
+        cursor.report("MAIL-SEM-P10", key.span.masked(), "a key cannot be written here", hint)
+        return str(_STAND_INS["api_key"])
+    cursor.expect("env", "(", hint=hint)
+    variable = cursor.string("the variable's name")
+    cursor.expect(")")
+    return variable
+
+
+def _call(cursor: Cursor) -> dict[str, Any]:
+    keyword = cursor.peek(-1)
+    parsers = {
+        "method": _method,
+        "path": lambda cursor: cursor.string("a path"),
+        "headers": lambda cursor: cursor.braced(lambda: _header(cursor)),
+        "body": _object,
+    }
+    given = Properties(cursor, parsers).read_block("`call`").values
+    given.pop("method", None)
+    if "body" not in given:
+        cursor.report("MAIL-SEM-P03", keyword.span, "`call` has no `body`", "add `body {…}`")
+    return {**_STAND_INS["call"], **given}
+
+
+def _method(cursor: Cursor) -> None:
+    method = cursor.need("word", "`POST`")
+    if method.text != "POST":
+        hint = "write `method POST`, or leave the method out"
+        cursor.report("MAIL-CONFIG-003", method.span, "POST is the only method", hint)
+
+
+def _header(cursor: Cursor) -> ir.Header:
+    def part() -> ir.Constant | ir.Placeholder:
+        token = cursor.peek()
+        if token.kind == "word":
+            return ir.Placeholder(cursor.take().text, origin=token.span)
+        return ir.Constant(cursor.string("`api_key`, `base_url` or text"), origin=token.span)
+
+    name = cursor.need("string", "a header's name in double quotes")
+    parts = [part()]
+    while cursor.accept("+"):
+        parts.append(part())
+    return ir.Header(name.value, tuple(parts), origin=name.span)
+
+
+def _object(cursor: Cursor) -> ir.Object:
+    def entry() -> ir.Entry:
+        if cursor.at("...", "?"):
+            return ir.Entry("", _value(cursor))  # The validator says where these belong.
+        key = cursor.need("string", "a key in double quotes", 'write `"key" value`')
+        if cursor.at(":"):
+            raise cursor.unexpected("a value", 'write `"key" value`, with no colon')
+        return ir.Entry(key.value, _value(cursor), origin=key.span)
+
+    opening = cursor.peek()
+    return ir.Object(cursor.braced(entry), origin=opening.span)
+
+
+def _value(cursor: Cursor) -> ir.Template:
+    first = cursor.peek()
+    if constant := parse_constant(cursor):
+        return constant
+    if at_number(cursor):
+        return parse_number(cursor)
+    if cursor.at("{"):
+        return _object(cursor)
+    if cursor.accept("["):
+        return ir.Array(_array_items(cursor), origin=first.span)
+    if cursor.accept("?"):
+        cursor.expect("$text", hint="write `?$text {…}`")
+        span = cursor.since(first)
+        return ir.IfText(_object(cursor), origin=span)
+    spread = cursor.accept("...") is not None
+    name = cursor.need("variable", "a value", "write a literal, `{…}`, `[…]` or a `$variable`")
+    span = cursor.since(first)
+    if spread or (name.text in ("$calls", "$tools") and cursor.at("{")):
+        return ir.Repeat(name.text[1:], _object(cursor), spread, origin=span)
+    if name.text == "$messages":
+        return ir.Messages(cursor.braced(lambda: _message_form(cursor)), origin=span)
+    return ir.Placeholder(name.text[1:], origin=span)
+
+
+def _array_items(cursor: Cursor) -> tuple[ir.Template, ...]:
+    items = []
+    with cursor.nested():
+        while not cursor.accept("]"):
+            items.append(_value(cursor))
+            cursor.accept(",")
+    return tuple(items)
+
+
+def _message_form(cursor: Cursor) -> ir.MessageForm:
+    role = cursor.accept(*get_args(ir.Role))
+    if not role:
+        raise cursor.unexpected_word("a kind of message", get_args(ir.Role))
+    cursor.expect("->")
+    return ir.MessageForm(cast(ir.Role, role.text), _object(cursor), origin=role.span)
+
+
+def _response(cursor: Cursor) -> ir.Response:
+    keyword = cursor.peek(-1)
+    parsers = {"finish_reason": _finish_reason, "text": _selector, "tool_calls": _call_selectors}
+    given = Properties(cursor, parsers).read_block("`response`")
+    return ir.Response(**given.values, origin=keyword.span)
+
+
+def _selector(cursor: Cursor) -> ir.Selector:
+    token = cursor.need("string", "a selector in double quotes")
+    return ir.Selector(token.value, origin=token.span)
+
+
+def _finish_reason(cursor: Cursor) -> ir.FinishReason:
+    def reason(cursor: Cursor) -> str:
+        return cursor.string("the provider's word for it")
+
+    keyword = cursor.peek(-1)
+    given = Properties(cursor, {"path": _selector, "stop": reason, "tool_calls": reason})
+    given.read_block("`finish_reason`").demand(keyword, "path")
+    return ir.FinishReason(given.values.pop("path"), **given.values, origin=keyword.span)
+
+
+def _call_selectors(cursor: Cursor) -> ir.CallSelectors:
+    keyword = cursor.peek(-1)
+    at = _selector(cursor)
+    given = Properties(cursor, dict.fromkeys(("id", "tool_name", "args"), _selector))
+    given.read_block("`tool_calls`").demand(keyword, "tool_name", "args")
+    return ir.CallSelectors(at, **given.values, origin=keyword.span)

@@ -1,0 +1,139 @@
+"""What the parser gives: IR with unresolved names, and the items that have no IR form yet."""
+
+from typing import Literal, Self, TypeAlias
+
+from attrs import Factory, define, frozen
+
+from mas_compiler import ir
+from mas_compiler.diagnostics import Span
+from mas_compiler.mail.lexer import Token
+
+Namespace: TypeAlias = Literal["type", "tool", "provider", "agent", "workflow"]
+
+# Nothing has this name. It stands where an error was reported, so that no other follows.
+UNRESOLVED = "?"
+
+
+class Reference(str):
+    """A declaration's name as written. `code` is the error if there is no such thing."""
+
+    namespace: Namespace
+    alias: str | None
+    span: Span
+    code: str
+
+    def __new__(
+        cls, name: str, namespace: Namespace, alias: str | None, span: Span, code: str
+    ) -> Self:
+        self = super().__new__(cls, name)
+        self.namespace, self.alias, self.span, self.code = namespace, alias, span, code
+        return self
+
+
+@frozen
+class Items:
+    items: tuple["Item", ...]
+    span: Span
+
+
+@frozen
+class Step:
+    name: Token
+    node: ir.Node
+    binding: Token
+
+
+@frozen
+class Let:
+    binding: Token
+    value: ir.Expression
+
+
+@frozen
+class Choice:
+    """An `if` with its `else if`s, or a `switch`."""
+
+    keyword: Token
+    cases: tuple[tuple[ir.Expression, Items], ...]
+    default: Items | None
+    span: Span
+
+
+@frozen
+class Loop:
+    """`node` lacks only its body."""
+
+    name: Token
+    node: ir.Loop
+    body: Items
+    binding: Token
+
+
+@frozen
+class For:
+    """The body of `node` has only its `yield`."""
+
+    variable: Token
+    node: ir.Each
+    body: Items
+    binding: Token
+
+
+@frozen
+class Parallel:
+    branches: tuple[Items, ...]
+
+
+@frozen
+class Try:
+    keyword: Token
+    body: Items
+    variable: Token
+    handler: Items
+    span: Span
+
+
+@frozen
+class Broken:
+    """An item that did not parse. What it would have done is assumed, to spare false errors."""
+
+    bindings: tuple[str, ...]
+    leaves: bool
+
+
+Item: TypeAlias = (
+    Step | Let | Choice | Loop | For | Parallel | Try | ir.Fail | ir.Break | ir.Continue | Broken
+)
+
+
+@frozen
+class Workflow:
+    """The body of `graph` has only its result. `last_use` is an offset for each name."""
+
+    graph: ir.Graph
+    body: Items
+    last_use: dict[str, int]
+
+
+Definition: TypeAlias = ir.Schema | ir.Enum | ir.Tool | ir.Provider | ir.Agent | Workflow
+
+
+@frozen
+class Declaration:
+    """`definition` is `None` when it did not parse."""
+
+    namespace: Namespace
+    name: Token
+    definition: Definition | None
+
+
+@frozen
+class Import:
+    path: Token
+    alias: Token
+
+
+@define
+class File:
+    imports: list[Import] = Factory(list)
+    declarations: list[Declaration] = Factory(list)

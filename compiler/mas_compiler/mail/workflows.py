@@ -1,0 +1,164 @@
+"""Lowers a workflow's items to a graph. Bindings become references to nodes' results."""
+
+from collections import ChainMap
+from functools import partial
+
+from attrs import define, evolve
+
+from mas_compiler import ir
+from mas_compiler.diagnostics import Span
+from mas_compiler.mail import syntax
+from mas_compiler.mail.lexer import Token
+from mas_compiler.mail.names import BROKEN, Scope
+from mas_compiler.sequence import Numbering, Sequence, bundle
+
+
+@define
+class _Draft:
+    """A block being lowered. One that `leaves` never reaches its end."""
+
+    scope: Scope
+    steps: ChainMap[str, Token]
+    sequence: Sequence
+    in_parallel: bool = False
+    exit: ir.Break | ir.Continue | None = None
+    leaves: bool = False
+
+    def nested(self) -> "_Draft":
+        return _Draft(self.scope.nested(), self.steps.new_child(), Sequence(), self.in_parallel)
+
+
+def lower_body(workflow: syntax.Workflow, scope: Scope) -> ir.Block:
+    draft = _Draft(scope.nested(["input"]), ChainMap(), Sequence())
+    return _Lowering(workflow.last_use).body(workflow.body, workflow.graph.body, draft)
+
+
+class _Lowering:
+    def __init__(self, last_use: dict[str, int]) -> None:
+        self._last_use = last_use
+        self._ids = Numbering()
+
+    def body(self, items: syntax.Items, ending: ir.Block, draft: _Draft) -> ir.Block:
+        self._items(items, draft)
+        return draft.sequence.block(draft.exit or draft.scope.resolve(ending.end), items.span)
+
+    def _items(self, items: syntax.Items, draft: _Draft) -> _Draft:
+        for item in items.items:
+            if draft.exit:
+                message = f"what follows this `{draft.exit.kind}` can never run"
+                draft.scope.report("MAIL-SEM", draft.exit.origin, message, "remove what follows")
+            self._item(item, draft)
+        return draft
+
+    def _item(self, item: syntax.Item, draft: _Draft) -> None:
+        scope = draft.scope
+        match item:
+            case syntax.Step(name, node, binding):
+                node = evolve(scope.resolve(node), id=self._step_id(name, draft))
+                self._publish(node, binding, draft)
+            case syntax.Let(binding, value):
+                node = ir.Let(self._ids.next("let"), scope.resolve(value), origin=binding.span)
+                self._publish(node, binding, draft)
+            case syntax.Choice():
+                self._choice(item, draft)
+            case syntax.Loop():
+                self._loop(item, draft)
+            case syntax.For():
+                self._for(item, draft)
+            case syntax.Parallel():
+                self._parallel(item, draft)
+            case syntax.Try():
+                self._try(item, draft)
+            case ir.Fail():
+                draft.sequence.add(evolve(scope.resolve(item), id=self._ids.next("fail")))
+                draft.leaves = True
+            case ir.Break() | ir.Continue() if draft.in_parallel:
+                message = f"`{item.kind}` cannot cross `parallel`"
+                scope.report("MAIL-SEM", item.origin, message, "decide after the `parallel`")
+            case ir.Break() | ir.Continue():
+                draft.exit, draft.leaves = scope.resolve(item), True
+            case syntax.Broken(bindings, leaves):
+                draft.leaves |= leaves
+                for broken in bindings:
+                    scope.bind(broken, BROKEN, None)
+
+    def _step_id(self, name: Token, draft: _Draft) -> str:
+        if name.text in draft.steps:
+            message = f"duplicate step `{name.text}`"
+            draft.scope.report("MAIL-E001", name.span, message, "rename one of them")
+            return self._ids.next(name.text)
+        draft.steps[name.text] = name
+        return name.text
+
+    def _publish(self, node: ir.Node, binding: Token, draft: _Draft) -> None:
+        draft.sequence.add(node)
+        draft.scope.bind(binding.text, ir.Result(node.id), binding.span)
+
+    def _choice(self, item: syntax.Choice, draft: _Draft) -> None:
+        node_id = self._ids.next(item.keyword.text)
+        guards = [draft.scope.resolve(guard) for guard, _ in item.cases]
+        bodies = [body for _, body in item.cases] + ([item.default] if item.default else [])
+        branches = [(self._items(body, draft.nested()), body.span) for body in bodies]
+        blocks = self._merge(node_id, branches, item.span, draft)
+        cases = tuple(map(ir.Case, guards, blocks))
+        default = blocks[-1] if item.default else None
+        draft.sequence.add(ir.Switch(node_id, cases, default, origin=item.keyword.span))
+
+    def _try(self, item: syntax.Try, draft: _Draft) -> None:
+        node_id, error = self._ids.next("try"), item.variable
+        attempt = self._items(item.body, draft.nested())
+        handling = draft.nested()
+        handling.scope.bind(error.text, ir.Variable(error.text), error.span)
+        handling.scope = handling.scope.nested()
+        self._items(item.handler, handling)
+        branches = [(attempt, item.body.span), (handling, item.handler.span)]
+        body, handler = self._merge(node_id, branches, item.span, draft)
+        draft.sequence.add(ir.Try(node_id, body, error.text, handler, origin=item.keyword.span))
+
+    def _merge(
+        self, node_id: str, branches: list[tuple[_Draft, Span]], span: Span, draft: _Draft
+    ) -> list[ir.Block]:
+        """Publishes what every branch that ends binds. Only names used later are handed on."""
+        ending = [branch.scope.own for branch, _ in branches if not branch.leaves]
+        draft.leaves |= not ending
+        shared = sorted(set.intersection(*map(set, ending))) if ending else []
+        used = [name for name in shared if self._last_use.get(name, 0) >= span.end]
+        for name in shared:
+            result = ir.Result(node_id)
+            draft.scope.bind(name, ir.Get(result, name) if len(used) > 1 else result, span)
+        blocks = []
+        for branch, opening in branches:
+            end: ir.End | None = branch.exit
+            if not branch.leaves:
+                bound_at = branch.scope.own
+                values = {name: ir.Variable(name, origin=bound_at[name]) for name in used}
+                end = branch.scope.resolve(bundle(values, opening))
+            blocks.append(branch.sequence.block(end, opening))
+        return blocks
+
+    def _loop(self, item: syntax.Loop, draft: _Draft) -> None:
+        header = draft.scope.resolve(item.node)
+        node_id = self._step_id(item.name, draft)
+        inside = evolve(draft.nested(), in_parallel=False)
+        for name, param in {param.name: param for param in header.params}.items():
+            inside.scope.bind(name, ir.Variable(name), param.origin)
+        body = self.body(item.body, item.node.body, inside)
+        self._publish(evolve(header, id=node_id, body=body), item.binding, draft)
+
+    def _for(self, item: syntax.For, draft: _Draft) -> None:
+        node_id, variable = self._ids.next("for"), item.variable
+        header = draft.scope.resolve(evolve(item.node, id=node_id, body=ir.Block()))
+        inside = evolve(draft.nested(), in_parallel=False)
+        inside.scope.bind(variable.text, ir.Variable(variable.text), variable.span)
+        body = self.body(item.body, item.node.body, inside)
+        self._publish(evolve(header, body=body), item.binding, draft)
+
+    def _parallel(self, item: syntax.Parallel, draft: _Draft) -> None:
+        def branch(items: syntax.Items) -> _Draft:
+            return self._items(items, _Draft(draft.scope.nested(), draft.steps, sequence, True))
+
+        sequence = draft.sequence
+        drafts = sequence.side_by_side(partial(branch, items) for items in item.branches)
+        for done in drafts:
+            draft.leaves |= done.leaves
+            done.scope.publish_to(draft.scope)

@@ -1,0 +1,1 @@
+"""From a validated document to what the executor walks."""

@@ -1,0 +1,182 @@
+"""Expressions as closures over a frame: a list with a slot for every name."""
+
+from collections import ChainMap
+from collections.abc import Callable, Sequence
+from operator import itemgetter
+from typing import TypeAlias
+
+from mas_compiler import ir
+from mas_compiler.ir.expressions import spell
+from mas_compiler.jsontext import JsonNumber
+from mas_compiler.plan import operators
+from mas_compiler.validator import Findings
+from mas_compiler.values import Checker, Invalid, Value
+
+Frame: TypeAlias = list[Value]
+Evaluate: TypeAlias = Callable[[Frame], Value]
+Name: TypeAlias = ir.Variable | ir.Result | ir.Pull
+
+# Every frame starts with these. In a contract's, `output` comes third.
+RUN_ID_SLOT, INPUT_SLOT, OUTPUT_SLOT = range(3)
+
+
+class Absent(Invalid):
+    """An optional field was left out, or a record was null."""
+
+
+class Evaluators:
+    """Compiles the expressions of one scope."""
+
+    def __init__(self, findings: Findings, checker: Checker, slots: ChainMap[Name, int]) -> None:
+        self._findings = findings
+        self._checker = checker
+        self.slots = slots
+
+    def nested(self, slots: dict[Name, int]) -> "Evaluators":
+        return Evaluators(self._findings, self._checker, self.slots.new_child(slots))
+
+    def compile(self, expression: ir.Expression) -> Evaluate:
+        evaluate = self._unconverted(expression)
+        if target := self._findings.conversions.get(id(expression)):
+            return self._converting(evaluate, target)
+        return evaluate
+
+    def optional(self, expression: ir.Expression | None) -> Evaluate | None:
+        return self.compile(expression) if expression else None
+
+    def record(self, members: Sequence[ir.Member]) -> Evaluate:
+        compiled = [(member.name, self.compile(member.value)) for member in members]
+        return lambda frame: {name: evaluate(frame) for name, evaluate in compiled}
+
+    def fields(self, members: Sequence[ir.Member], schema: ir.Schema) -> Evaluate:
+        """A record in which an absent value leaves an optional field absent."""
+        optional = {field.name for field in schema.fields if field.optional}
+        order = {field.name: position for position, field in enumerate(schema.fields)}
+        compiled = [
+            (member.name, self.compile(member.value))
+            for member in sorted(members, key=lambda member: order[member.name])
+        ]
+        may_vanish = {m.name for m in members if isinstance(m.value, ir.Get)} & optional
+
+        def build(frame: Frame) -> Value:
+            record = {}
+            for name, evaluate in compiled:
+                try:
+                    record[name] = evaluate(frame)
+                except Absent:
+                    if name not in may_vanish:
+                        raise
+            return record
+
+        return build
+
+    def _converting(self, evaluate: Evaluate, target: ir.Type) -> Evaluate:
+        convert = self._checker.check_for(target)
+        return lambda frame: convert(evaluate(frame))
+
+    def _unconverted(self, expression: ir.Expression) -> Evaluate:
+        match expression:
+            case ir.Constant(value) | ir.Symbol(value):
+                return lambda frame: value
+            case ir.Number(text):
+                number = self._typed(expression, JsonNumber(text))
+                return lambda frame: number
+            case ir.Variable() | ir.Result() | ir.Pull():
+                return itemgetter(self.slots[expression])
+            case ir.RunId():
+                return itemgetter(RUN_ID_SLOT)
+            case ir.Get():
+                return self._get(expression)
+            case ir.Index(of, at):
+                return self._applying(expression, operators.item_at, (of, at))
+            case ir.Unary("not", of):
+                operand = self.compile(of)
+                return lambda frame: not operand(frame)
+            case ir.Unary(_, of):
+                return self._applying(expression, operators.negate, (of,))
+            case ir.Binary():
+                return self._binary(expression)
+            case ir.Conditional(when, then, otherwise):
+                test, yes, no = self.compile(when), self.compile(then), self.compile(otherwise)
+                return lambda frame: yes(frame) if test(frame) else no(frame)
+            case ir.Items(items):
+                compiled = [self.compile(item) for item in items]
+                return lambda frame: [evaluate(frame) for evaluate in compiled]
+            case ir.Record(members, name):
+                schema = self._findings.document.types[name] if name else None
+                if isinstance(schema, ir.Schema):
+                    return self.fields(members, schema)
+                return self.record(members)
+            case ir.Format(parts):
+                return self._applying(expression, operators.concatenate, parts)
+            case ir.Apply("sum", args):
+                zero = self._typed(expression, 0)
+                return self._applying(expression, lambda items: operators.total(items, zero), args)
+            case ir.Apply(function, args):
+                return self._applying(expression, operators.FUNCTIONS[function], args)
+
+    def _typed(self, expression: ir.Expression, value: Value) -> Value:
+        return self._checker.check_for(self._findings.types[id(expression)])(value)
+
+    def _get(self, get: ir.Get) -> Evaluate:
+        owner, field = self.compile(get.of), get.field
+
+        def evaluate(frame: Frame) -> Value:
+            record = owner(frame)
+            if record is None:
+                raise Absent(f"`{spell(get.of)}` is null; `??` can say what stands in")
+            if field not in record:
+                raise Absent(f"`{spell(get)}` is absent; `??` can say what stands in")
+            return record[field]
+
+        return evaluate
+
+    def _binary(self, binary: ir.Binary) -> Evaluate:
+        if binary.operator == "??":
+            return self._fallback(binary)
+        left, right = self.compile(binary.left), self.compile(binary.right)
+        if binary.operator == "and":
+            return lambda frame: left(frame) and right(frame)
+        if binary.operator == "or":
+            return lambda frame: left(frame) or right(frame)
+        apply = operators.BINARY[binary.operator]
+
+        def evaluate(frame: Frame) -> Value:
+            first, second = left(frame), right(frame)
+            try:
+                return apply(first, second)
+            except Invalid as invalid:
+                raise _naming(binary, invalid) from None
+
+        return evaluate
+
+    def _fallback(self, binary: ir.Binary) -> Evaluate:
+        left, right = self.compile(binary.left), self.compile(binary.right)
+        convert = self._checker.check_for(self._findings.types[id(binary)])
+
+        def evaluate(frame: Frame) -> Value:
+            try:
+                value = left(frame)
+            except Absent:
+                value = None
+            return right(frame) if value is None else convert(value)
+
+        return evaluate
+
+    def _applying(
+        self, whole: ir.Expression, apply: Callable[..., Value], args: Sequence[ir.Expression]
+    ) -> Evaluate:
+        compiled = [self.compile(arg) for arg in args]
+
+        def evaluate(frame: Frame) -> Value:
+            values = [argument(frame) for argument in compiled]
+            try:
+                return apply(*values)
+            except Invalid as invalid:
+                raise _naming(whole, invalid) from None
+
+        return evaluate
+
+
+def _naming(expression: ir.Expression, invalid: Invalid) -> Invalid:
+    return Invalid(f"{invalid}, in `{spell(expression)}`")

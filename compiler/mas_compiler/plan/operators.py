@@ -1,0 +1,148 @@
+"""What operators and functions do to values. The validator has given both sides one type."""
+
+import decimal
+import math
+import operator
+from collections.abc import Callable
+from decimal import Decimal
+from functools import reduce
+
+from mas_compiler.jsontext import json_text
+from mas_compiler.values import LARGEST_INT, SMALLEST_INT, Invalid, Value
+
+MAX_BUILT_LENGTH = 2**24
+
+# Our own context, so that a host's rounding settings cannot change a replayed result.
+_DECIMAL = decimal.Context(
+    prec=34,
+    rounding=decimal.ROUND_HALF_EVEN,
+    Emax=900,
+    Emin=-900,
+    traps=[decimal.Overflow, decimal.InvalidOperation],
+)
+
+_Binary = Callable[[Value, Value], Value]
+
+
+def _arithmetic(on_ints: _Binary, on_floats: _Binary, on_decimals: _Binary) -> _Binary:
+    def apply(left: Value, right: Value) -> Value:
+        if type(left) is int:
+            if SMALLEST_INT <= (whole := on_ints(left, right)) <= LARGEST_INT:
+                return whole
+            raise Invalid("overflow: the result does not fit in a 64-bit Int")
+        if type(left) is float:
+            if math.isfinite(real := on_floats(left, right)):
+                return real
+            raise Invalid("overflow: the result does not fit in a Float")
+        try:
+            # Written out in full, as it will be once it has been stored.
+            return Decimal(format(on_decimals(left, right), "f"))
+        except decimal.DecimalException:
+            raise Invalid("overflow: the result does not fit in a Decimal") from None
+
+    return apply
+
+
+def _dividing(apply: _Binary) -> _Binary:
+    def checked(left: Value, right: Value) -> Value:
+        if not right:
+            raise Invalid("division by zero")
+        return apply(left, right)
+
+    return checked
+
+
+def _quotient(left: int, right: int) -> int:
+    """Toward zero, as `Decimal`'s remainder assumes."""
+    size = abs(left) // abs(right)
+    return size if (left < 0) == (right < 0) else -size
+
+
+def _remainder(left: int, right: int) -> int:
+    return left - right * _quotient(left, right)
+
+
+_add_numbers = _arithmetic(operator.add, operator.add, _DECIMAL.add)
+_subtract = _arithmetic(operator.sub, operator.sub, _DECIMAL.subtract)
+
+
+def _add(left: Value, right: Value) -> Value:
+    if isinstance(left, str | list):
+        _check_length(len(left) + len(right))
+        return left + right
+    return _add_numbers(left, right)
+
+
+def negate(number: Value) -> Value:
+    return _subtract(type(number)(0), number)
+
+
+def same(left: Value, right: Value) -> bool:
+    """Python's `==`, except that in `Json` values, true is not 1."""
+    if isinstance(left, list) and isinstance(right, list):
+        return len(left) == len(right) and all(map(same, left, right))
+    if isinstance(left, dict) and isinstance(right, dict):
+        return left.keys() == right.keys() and all(same(left[key], right[key]) for key in left)
+    return bool(left == right) and isinstance(left, bool) == isinstance(right, bool)
+
+
+def item_at(items: list[Value], index: int) -> Value:
+    if not 0 <= index < len(items):
+        raise Invalid(f"bad index: there is no item {index} in a list of {len(items)}")
+    return items[index]
+
+
+def as_text(value: Value) -> str:
+    if isinstance(value, Decimal):
+        return format(value, "f")
+    return value if isinstance(value, str) else json_text(value)
+
+
+def join(parts: list[str], separator: str) -> str:
+    _check_length(sum(map(len, parts)) + len(separator) * len(parts))
+    return separator.join(parts)
+
+
+def concatenate(*parts: Value) -> str:
+    return join([as_text(part) for part in parts], "")
+
+
+def total(numbers: list[Value], zero: Value) -> Value:
+    return reduce(_add_numbers, numbers, zero)
+
+
+def _extreme(pick: Callable[[list[Value]], Value]) -> Callable[..., Value]:
+    def apply(*args: Value) -> Value:
+        if candidates := args[0] if len(args) == 1 else list(args):
+            return pick(candidates)
+        raise Invalid(f"`{pick.__name__}` of an empty list")
+
+    return apply
+
+
+def _check_length(length: int) -> None:
+    if length > MAX_BUILT_LENGTH:
+        raise Invalid(f"the result would be longer than {MAX_BUILT_LENGTH:,}")
+
+
+BINARY: dict[str, _Binary] = {
+    "==": same,
+    "!=": lambda left, right: not same(left, right),
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+    "in": lambda item, items: any(same(item, other) for other in items),
+    "+": _add,
+    "-": _subtract,
+    "*": _arithmetic(operator.mul, operator.mul, _DECIMAL.multiply),
+    "/": _dividing(_arithmetic(_quotient, operator.truediv, _DECIMAL.divide)),
+    "%": _dividing(_arithmetic(_remainder, math.fmod, _DECIMAL.remainder)),
+}
+
+FUNCTIONS: dict[str, Callable[..., Value]] = {
+    "len": len,
+    "min": _extreme(min),
+    "max": _extreme(max),
+    "join": join,
+}

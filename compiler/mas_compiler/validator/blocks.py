@@ -1,0 +1,267 @@
+"""The rules for a workflow's body: every node, and how each block ends."""
+
+from collections.abc import Sequence
+
+from attrs import define, evolve, frozen
+
+from mas_compiler import ir
+from mas_compiler.diagnostics import listing
+from mas_compiler.ir.part import walk
+from mas_compiler.ir.types import FAILURE, NEVER, NULL, UNKNOWN
+from mas_compiler.validator.coverage import uncovered
+from mas_compiler.validator.expressions import Names, Typer
+from mas_compiler.validator.findings import Findings, Rule
+from mas_compiler.validator.schedule import Precedence, schedule
+from mas_compiler.validator.signatures import check_duration, check_retry, check_type
+from mas_compiler.validator.state import check_races
+
+_STATE_RULES = (Rule.STATE, Rule.STATE)
+_NOTHING = ir.Constant(None)
+
+
+@define
+class _OpenLoop:
+    node: ir.Loop
+    exits: int = 0
+
+
+@frozen
+class _Place:
+    """Where a block stands: what it can name, and the loop that `break` would leave."""
+
+    names: Names
+    loop: _OpenLoop | None = None
+
+    def binding(self, name: str, type_: ir.Type) -> "_Place":
+        return evolve(self, names=self.names.binding({name: type_}))
+
+
+@frozen
+class _Ending:
+    """A checked block: the names at its end, and whether it can get there."""
+
+    typer: Typer
+    reached: bool
+
+
+def state_fields(graph: ir.Graph) -> tuple[ir.Field, ...]:
+    return tuple(ir.Field(member.name, member.type) for member in graph.state)
+
+
+class BodyChecker:
+    def __init__(self, graph: ir.Graph, findings: Findings) -> None:
+        self._graph = graph
+        self._findings = findings
+        self._document = findings.document
+
+    def check(self) -> None:
+        graph = self._graph
+        variables = {"input": graph.input}
+        self._parameters(graph.state, Typer(self._findings, Names(variables)), Rule.STATE)
+        state = {member.name: member.type for member in graph.state}
+        ending = self._block(graph.body, _Place(Names(variables, state=state)))
+        if isinstance(end := graph.body.end, ir.Yield):
+            ending.typer.expect(end.value, graph.output, "the workflow's result", Rule.RESULT)
+            self._refuse_filter(end)
+        elif end is None and ending.reached:
+            message = "the workflow gives no result"
+            self._findings.report(Rule.RESULT, graph.body, message, "end its body with a `yield`")
+        check_races(graph, self._findings)
+
+    def _block(self, block: ir.Block, outer: _Place) -> _Ending:
+        found = schedule(block, self._findings)
+        results: dict[str, ir.Type] = dict.fromkeys(found.needs, UNKNOWN)
+        names = evolve(outer.names, results=outer.names.results.new_child(results))
+        place = _Place(names, outer.loop)
+        precedence = None if found.is_chain else Precedence(found)
+        for node in found.order:
+            self._check_reachable(node, found.needs[node.id], results)
+            exits_before = place.loop.exits if place.loop else 0
+            results[node.id] = result = self._node(node, place)
+            self._findings.types[id(node)] = result
+            self._pushes(node, result, place, at_top=block is self._graph.body)
+            leaves_loop = place.loop and place.loop.exits > exits_before
+            if leaves_loop and precedence and (rival := precedence.beside(node.id)):
+                message = f"`{node.id}` may leave the loop while `{rival}` is running"
+                hint = "`break` and `continue` cannot cross parallel work: decide after it"
+                self._findings.report(Rule.LOOP, node, message, hint)
+        typer = Typer(self._findings, place.names)
+        if isinstance(block.end, ir.Break | ir.Continue):
+            self._exit(block.end, typer, place.loop)
+            return _Ending(typer, reached=False)
+        return _Ending(typer, reached=NEVER not in results.values())
+
+    def _check_reachable(self, node: ir.Node, needs: set[str], results: dict[str, ir.Type]) -> None:
+        if blocker := min((need for need in needs if results[need] == NEVER), default=None):
+            message = f"this can never run, because `{blocker}` before it never finishes"
+            self._findings.report(Rule.CYCLE, node, message, "remove it, or move it earlier")
+
+    def _exit(self, end: ir.Break | ir.Continue, typer: Typer, loop: _OpenLoop | None) -> None:
+        if loop is None:
+            hint = "put it inside a `loop`; it cannot cross a `for` or a child workflow"
+            self._findings.report(Rule.LOOP, end, f"`{end.kind}` is outside a loop", hint)
+            return
+        loop.exits += 1
+        what = f"loop `{loop.node.id}`"
+        if isinstance(end, ir.Break):
+            typer.expect(end.value, loop.node.output, f"the result of {what}", Rule.RESULT)
+        else:
+            fields = [ir.Field(param.name, param.type) for param in loop.node.params]
+            typer.fill(end, end.params, fields, what, (Rule.LOOP, Rule.TYPE))
+
+    def _node(self, node: ir.Node, place: _Place) -> ir.Type:
+        typer = Typer(self._findings, place.names)
+        if isinstance(node, ir.Step):
+            tool = self._document.tools.get(node.tool) if isinstance(node, ir.Task) else None
+            check_retry(node, tool, self._findings)
+        match node:
+            case ir.Task():
+                return self._task(node, typer)
+            case ir.AgentCall():
+                return self._agent_call(node, typer)
+            case ir.Subgraph():
+                return self._subgraph(node, typer)
+            case ir.Interaction():
+                typer.expect(node.prompt, ir.STRING, "a prompt")
+                typer.infer(ir.Record(node.context))
+                check_type(node.response, self._findings)
+                check_duration(node, "expires", node.expires, self._findings)
+                return node.response
+            case ir.Let():
+                return typer.infer(node.value)
+            case ir.Fail():
+                typer.expect(node.message, ir.STRING, "the message of `fail`")
+                return NEVER
+            case ir.Switch():
+                return self._switch(node, typer, place)
+            case ir.Loop():
+                return self._loop(node, typer, place)
+            case ir.Each():
+                return self._each(node, typer, place)
+            case ir.Try():
+                handling = place.binding(node.variable, FAILURE)
+                return self._either(typer, [(node.body, place), (node.handler, handling)])
+
+    def _task(self, node: ir.Task, typer: Typer) -> ir.Type:
+        tool = self._document.tools.get(node.tool)
+        if tool is None:
+            self._findings.missing("tool", node.tool, self._document.tools, node, "/tool")
+            typer.infer(ir.Record(node.args))
+            return UNKNOWN
+        typer.fill(node, node.args, tool.input.fields, f"tool `{node.tool}`")
+        return tool.output
+
+    def _agent_call(self, node: ir.AgentCall, typer: Typer) -> ir.Type:
+        typer.infer(ir.Record(node.context))
+        agent = self._document.agents.get(node.agent)
+        if agent is None:
+            self._findings.missing("agent", node.agent, self._document.agents, node, "/agent")
+            return UNKNOWN
+        what = f"agent `{node.agent}`"
+        if node.input and agent.input:
+            typer.expect(node.input, agent.input, f"the input of {what}", Rule.ARGUMENT)
+        elif node.input:
+            hint = "declare its `input` type, or pass the value in `context`"
+            self._findings.report(Rule.ARGUMENT, node.input, f"{what} takes no input", hint)
+        elif _reads_input(agent):
+            message = f"{what} needs its input: a contract, guard or bound argument reads it"
+            self._findings.report(Rule.ARGUMENT, node, message, "pass it with `input …`")
+        return agent.output
+
+    def _subgraph(self, node: ir.Subgraph, typer: Typer) -> ir.Type:
+        workflows = self._document.workflows
+        child = workflows.get(node.workflow)
+        if child is None:
+            self._findings.missing("workflow", node.workflow, workflows, node, "/workflow")
+            return UNKNOWN
+        what = f"workflow `{node.workflow}`"
+        typer.expect(node.input, child.input, f"the input of {what}", Rule.ARGUMENT, nominal=True)
+        fields = state_fields(child)
+        typer.fill(node, node.state, fields, f"the state of {what}", _STATE_RULES, partial=True)
+        return child.output
+
+    def _pushes(self, node: ir.Node, result: ir.Type, place: _Place, *, at_top: bool) -> None:
+        if not node.push:
+            return
+        if not at_top:
+            hint = "only a block's result leaves it: push that from the enclosing node"
+            self._findings.report(Rule.STATE, node, "a nested node cannot push", hint, "/push")
+            return
+        place = place.binding("output", result)
+        if isinstance(node, ir.Subgraph) and (child := self._document.workflows.get(node.workflow)):
+            place = place.binding("child", ir.Schema(state_fields(child)))
+        typer = Typer(self._findings, place.names)
+        fields = state_fields(self._graph)
+        typer.fill(node, node.push, fields, "the state", _STATE_RULES, partial=True)
+
+    def _switch(self, node: ir.Switch, typer: Typer, place: _Place) -> ir.Type:
+        guards = [case.when for case in node.cases]
+        for guard in guards:
+            typer.condition(guard, Rule.SWITCH)
+        if not guards:
+            self._findings.report(Rule.SWITCH, node, "the switch has no case", "add one", "/cases")
+        elif node.default is None:
+            missing = uncovered(guards, typer.infer, self._document.types)
+            if missing is not None:
+                message = f"no case covers {listing(missing) if missing else 'the other values'}"
+                self._findings.report(Rule.SWITCH, node, message, "add a default branch (`else`)")
+        bodies = [case.body for case in node.cases] + ([node.default] if node.default else [])
+        if node.mode == "one-of":
+            return self._either(typer, [(body, place) for body in bodies])
+        concurrent = _Place(place.names)
+        return ir.ListOf(self._either(typer, [(body, concurrent) for body in bodies]))
+
+    def _either(self, typer: Typer, branches: Sequence[tuple[ir.Block, _Place]]) -> ir.Type:
+        """The result of whichever branch runs. One with no `yield` gives null."""
+        results: list[tuple[ir.Expression, ir.Type]] = []
+        for block, place in branches:
+            ending = self._block(block, place)
+            if isinstance(end := block.end, ir.Yield):
+                self._refuse_filter(end)
+                type_ = ending.typer.infer(end.value)
+                if ending.reached:
+                    results.append((end.value, type_))
+            elif ending.reached:
+                results.insert(0, (_NOTHING, NULL))
+        return typer.merge(results, "the branches")
+
+    def _loop(self, node: ir.Loop, typer: Typer, place: _Place) -> ir.Type:
+        self._at_least_one(node, "max", node.max)
+        check_type(node.output, self._findings)
+        self._parameters(node.params, typer, Rule.TYPE)
+        names = place.names.binding({param.name: param.type for param in node.params})
+        self._block(node.body, _Place(names, _OpenLoop(node)))
+        if isinstance(end := node.body.end, ir.Yield):
+            hint = "end it with `break` or `continue`"
+            self._findings.report(Rule.LOOP, end, "a loop's body cannot `yield`", hint)
+        return node.output
+
+    def _each(self, node: ir.Each, typer: Typer, place: _Place) -> ir.Type:
+        self._at_least_one(node, "max", node.max)
+        self._at_least_one(node, "concurrency", node.concurrency)
+        inside = _Place(place.names).binding(node.variable, typer.item_type(node.over))
+        ending = self._block(node.body, inside)
+        if not isinstance(end := node.body.end, ir.Yield):
+            return ir.ListOf(NULL)
+        ending.typer.condition(end.when)
+        return ir.ListOf(ending.typer.infer(end.value))
+
+    def _parameters(self, params: Sequence[ir.Parameter], typer: Typer, rule: Rule) -> None:
+        self._findings.check_unique("name", ((param.name, param) for param in params))
+        for param in params:
+            check_type(param.type, self._findings)
+            typer.expect(param.initial, param.type, f"the first value of `{param.name}`", rule)
+
+    def _at_least_one(self, node: ir.Node, member: str, value: int) -> None:
+        if value < 1:
+            message = f"`{member}` must be at least 1"
+            self._findings.report(Rule.LOOP, node, message, "raise it", f"/{member}")
+
+    def _refuse_filter(self, end: ir.Yield) -> None:
+        if end.when:
+            message = "only the `yield` of a `for` can have a `when`"
+            self._findings.report(Rule.SHAPE, end, message, "remove it", "/when")
+
+
+def _reads_input(agent: ir.Agent) -> bool:
+    return any(part == ir.Variable("input") for part in walk(agent))

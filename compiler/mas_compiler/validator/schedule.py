@@ -1,0 +1,83 @@
+"""The order within a block: edges, cycles, and which nodes could run at the same time."""
+
+from collections.abc import Container
+from functools import cached_property
+from graphlib import CycleError, TopologicalSorter
+
+from mas_compiler import ir
+from mas_compiler.ir.part import children
+from mas_compiler.validator.findings import Findings, Rule, Schedule
+
+
+def results_named(part: ir.Part) -> set[str]:
+    """The nodes outside this part whose results it uses."""
+    if isinstance(part, ir.Result):
+        return {part.node}
+    named: set[str] = set()
+    for _, _, child in children(part):
+        named |= results_named(child)
+    return named - {node.id for node in part.nodes} if isinstance(part, ir.Block) else named
+
+
+def schedule(block: ir.Block, findings: Findings) -> Schedule:
+    findings.check_unique("node id", ((node.id, node) for node in block.nodes), "/id")
+    nodes = {node.id: node for node in block.nodes}
+    needs: dict[str, set[str]] = {}
+    for node in nodes.values():
+        findings.check_name(node.id, node, "/id")
+        for index, earlier in enumerate(node.after):
+            if earlier not in nodes:
+                findings.missing("node", earlier, nodes, node, f"/after/{index}")
+        needs[node.id] = {name for name in results_named(node) | {*node.after} if name in nodes}
+    try:
+        order = _in_order(needs)
+    except CycleError as error:
+        cycle = error.args[1]
+        message = f"these nodes wait for each other: {' → '.join(cycle)}"
+        first = next(node for node in nodes.values() if node.id in cycle)
+        findings.report(Rule.CYCLE, first, message, "remove an edge, or repeat with a `loop`")
+        order = []
+    findings.schedules[id(block)] = found = Schedule(tuple(nodes[name] for name in order), needs)
+    return found
+
+
+def _in_order(needs: dict[str, set[str]]) -> list[str]:
+    """Sorted needs keep the order free of Python's string hashing."""
+    sorter: TopologicalSorter[str] = TopologicalSorter()
+    for name in needs:
+        sorter.add(name)
+    for name, earlier in needs.items():
+        sorter.add(name, *sorted(earlier))
+    return list(sorter.static_order())
+
+
+class Precedence:
+    """Answers whether one node always finishes before another starts."""
+
+    def __init__(self, found: Schedule) -> None:
+        self._schedule = found
+
+    def ordered(self, first: str, second: str) -> bool:
+        return first == second or self.precedes(first, second) or self.precedes(second, first)
+
+    def precedes(self, first: str, second: str) -> bool:
+        return bool(self._ancestors[second] >> self._positions[first] & 1)
+
+    def beside(self, node: str, among: Container[str] | None = None) -> str | None:
+        """A node that could be running while this one is."""
+        others = (name for name in self._positions if among is None or name in among)
+        return next((other for other in others if not self.ordered(node, other)), None)
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return {node.id: index for index, node in enumerate(self._schedule.order)}
+
+    @cached_property
+    def _ancestors(self) -> dict[str, int]:
+        """For each node, a bit for every node that comes before it."""
+        ancestors: dict[str, int] = {}
+        for name in self._positions:
+            ancestors[name] = 0
+            for need in self._schedule.needs[name]:
+                ancestors[name] |= ancestors[need] | 1 << self._positions[need]
+        return ancestors

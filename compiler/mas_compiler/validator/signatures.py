@@ -1,0 +1,97 @@
+"""The rules for types, tools and agents, and for what all callees declare."""
+
+from mas_compiler import ir
+from mas_compiler.ir.declarations import parameters_of, simple_name
+from mas_compiler.ir.limits import seconds
+from mas_compiler.ir.types import BUILT_IN
+from mas_compiler.validator.expressions import Names, Typer
+from mas_compiler.validator.findings import Findings, Rule
+
+
+def check_type(type_: ir.Type, findings: Findings) -> None:
+    types = findings.document.types
+    match type_:
+        case ir.Named(name) if name not in BUILT_IN and name not in types:
+            findings.missing("type", name, [*types, *sorted(BUILT_IN)], type_)
+        case ir.Nullable(ir.Nullable()):
+            findings.report(Rule.TYPE, type_, "`Nullable` does not nest", "keep one `Nullable`")
+        case ir.ListOf(of) | ir.Nullable(of):
+            check_type(of, findings)
+        case ir.Schema(fields):
+            findings.check_unique("field", ((field.name, field) for field in fields))
+            for field in fields:
+                check_type(field.type, findings)
+
+
+def check_declared_type(name: str, declared: ir.Schema | ir.Enum, findings: Findings) -> None:
+    if name in BUILT_IN or name.startswith("<"):
+        findings.report(Rule.DUPLICATE, declared, f"`{name}` is a built-in type", "rename it")
+    if isinstance(declared, ir.Schema):
+        check_type(declared, findings)
+    elif declared.symbols:
+        symbols = ((symbol, declared) for symbol in declared.symbols)
+        findings.check_unique("symbol", symbols, "/symbols")
+    else:
+        findings.report(Rule.SHAPE, declared, f"enum `{name}` is empty", "add a symbol", "/symbols")
+
+
+def check_contract(callee: ir.Callee, findings: Findings) -> None:
+    check_type(callee.output, findings)
+    if callee.input:
+        check_type(callee.input, findings)
+    names = _input_of(callee)
+    Typer(findings, names).condition(callee.require_input)
+    Typer(findings, names.binding({"output": callee.output})).condition(callee.require_output)
+
+
+def check_duration(subject: ir.Part, member: str, value: str | None, findings: Findings) -> None:
+    try:
+        if value is not None:
+            seconds(value)
+    except ValueError as error:
+        findings.report(Rule.CAP, subject, f"`{member}` {error}", "give a duration", f"/{member}")
+
+
+def check_retry(subject: ir.Tool | ir.Step, tool: ir.Tool | None, findings: Findings) -> None:
+    """`tool` is what the retry would call again directly, if anything."""
+    check_duration(subject, "timeout", subject.timeout, findings)
+    if subject.retry and subject.retry < 0:
+        findings.report(Rule.CAP, subject, "`retry` cannot be negative", "remove it", "/retry")
+    elif subject.retry and tool and tool.effect == "effectful":
+        message = "`retry` could repeat an effectful call"
+        hint = "declare the tool `effect read` or `effect idempotent` if it is safe to repeat"
+        findings.report(Rule.PLAN, subject, message, hint, "/retry")
+
+
+def check_agent(name: str, agent: ir.Agent, findings: Findings) -> None:
+    providers = findings.document.providers
+    if agent.provider not in providers:
+        findings.missing("provider", agent.provider, providers, agent, "/provider")
+    if not agent.model.strip():
+        message = f"agent `{name}` names no model"
+        findings.report(Rule.EMPTY_MODEL, agent, message, 'add `model "model-id"`', "/model")
+    if agent.system is not None and not agent.system.strip():
+        message = f"the system prompt of agent `{name}` is empty"
+        findings.report(Rule.EMPTY_PROMPT, agent, message, "write it, or leave it out", "/system")
+    findings.check_unique("tool", ((simple_name(allow.name), allow) for allow in agent.tools))
+    for allow in agent.tools:
+        _check_allow(allow, Typer(findings, _input_of(agent)), findings)
+    findings.check_unique("source", ((source.id, source) for source in agent.sources), "/id")
+    for source in agent.sources:
+        if source.max_chars < 1:
+            message = "`max_chars` must be at least 1"
+            findings.report(Rule.CAP, source, message, "raise it", "/max_chars")
+
+
+def _check_allow(allow: ir.Allow, typer: Typer, findings: Findings) -> None:
+    typer.condition(allow.when)
+    section = findings.document.section(allow.calls)
+    if callee := section.get(allow.name):
+        fields = parameters_of(callee, findings.document.types).fields
+        typer.fill(allow, allow.bind, fields, f"{allow.calls} `{allow.name}`", partial=True)
+    else:
+        findings.missing(allow.calls, allow.name, section, allow, "/name")
+
+
+def _input_of(callee: ir.Callee) -> Names:
+    return Names({"input": callee.input} if callee.input else {})

@@ -1,0 +1,1 @@
+"""The actor tree: runs, activations and tool calls, and the tokens that they pass down."""

@@ -1,0 +1,118 @@
+"""One activation of an agent: a conversation in which every turn is journaled."""
+
+from collections.abc import Awaitable, Callable
+from itertools import count
+from typing import Any, TypeAlias
+
+from attrs import frozen
+
+from mas_actors import errors
+from mas_actors.actors.model_turn import model_turn
+from mas_actors.actors.outcomes import Declined, Failure
+from mas_actors.actors.scope import Actor, Scope
+from mas_actors.actors.tool_call import call_tool
+from mas_actors.journal.events import Kind
+from mas_actors.models.conversation import Conversation
+from mas_actors.models.messages import ModelReply, ToolCall
+from mas_actors.models.replies import read_answer, read_arguments
+from mas_compiler.diagnostics import listing
+from mas_compiler.plan.model import AgentPlan, GraphPlan, Offer, ToolPlan
+from mas_compiler.text import shorten
+from mas_compiler.values import Invalid, Value
+
+MAX_REPAIRS = 2
+
+Delegate: TypeAlias = Callable[[Scope, str, AgentPlan | GraphPlan, Value], Awaitable[Value]]
+
+
+@frozen
+class Activate:
+    """`delegate` runs another agent or a workflow for this one."""
+
+    agent: AgentPlan
+    input: Value
+    context: dict[str, Value]
+    delegate: Delegate
+
+
+class AgentActor(Actor[Activate, Value]):
+    __slots__ = ("_conversation", "_offers")
+    kind = "agent"
+
+    async def receive(self, message: Activate) -> Value:
+        agent, frame = message.agent, [self.run.id, message.input]
+        bound = self.run.bindings.agents[agent.name]
+        offers = (offer for offer in agent.offers if not offer.guard or offer.guard(frame))
+        self._offers = {offer.name: offer for offer in offers}
+        self._conversation = conversation = Conversation(bound, self._offers, message.context)
+        rounds = repairs = 0
+        for turn in count(1):
+            path = f"{self.path}/turn[{turn}]"
+            reply = await model_turn(self, path, bound, conversation)
+            if calls := conversation.add_reply(reply):
+                rounds += 1
+                self.budget.permit("tool_rounds", rounds, path)
+                for number, call in enumerate(calls, 1):
+                    await self._answer(call, f"{path}/call[{number}]")
+                continue
+            try:
+                answer = read_answer(reply.text, agent.output)
+                return agent.contract.accept(self.run.id, message.input, answer)
+            except Invalid as invalid:
+                repairs += self._reject(path, invalid)
+                if repairs > MAX_REPAIRS:
+                    raise self._give_up(reply, invalid, path) from None
+                conversation.ask_for_repair(str(invalid))
+        raise AssertionError("a cap on model calls ends every conversation")
+
+    def _reject(self, path: str, invalid: Invalid) -> bool:
+        """Whether it counts: a retry or a resume brings a fresh allowance of repairs."""
+        journal = self.run.journal
+        rejection = journal.latest("failure", path)
+        rejection = rejection or journal.add("contract.rejected", path, {"message": str(invalid)})
+        return rejection.seq > self.forgiven
+
+    def _give_up(self, reply: ModelReply, invalid: Invalid, path: str) -> Failure:
+        message = (
+            f"agent `{self.message.agent.name}` gave no valid answer after {MAX_REPAIRS} repairs: "
+            f"{invalid}. Its last was {shorten(reply.text, 200)!r}"
+        )
+        return Failure(errors.INVALID, message, path)
+
+    async def _answer(self, call: ToolCall, path: str) -> None:
+        """Every call gets exactly one result: the callee's, or why there is none."""
+        told = self.run.journal.latest("failure", path)
+        if told and "told" in told.data:
+            self._conversation.add_error(call, told.data["message"])
+        elif offer := self._offers.get(call.name):
+            try:
+                self._conversation.add_result(call, await self._dispatch(offer, call, path))
+            except Invalid as invalid:
+                self._tell("contract.rejected", call, path, f"invalid arguments: {invalid}")
+            except Declined as declined:
+                if declined.path != path:
+                    raise  # From inside a delegated workflow, whose earlier steps did happen.
+                self._tell("failure.caught", call, path, declined.message)
+        else:
+            known = listing(self._offers)
+            self._tell("tool.denied", call, path, f"this tool is not available; those are: {known}")
+
+    async def _dispatch(self, offer: Offer, call: ToolCall, path: str) -> Value:
+        callee = offer.callee
+        given = offer.assemble(read_arguments(call), self._bound_arguments(offer, path))
+        admitted = callee.contract.admit(self.run.id, given)
+        if isinstance(callee, ToolPlan):
+            return await call_tool(self, path, callee, admitted, callee.policy)
+        return await self.message.delegate(self, path, callee, admitted)
+
+    def _bound_arguments(self, offer: Offer, path: str) -> dict[str, Any]:
+        try:
+            arguments: dict[str, Any] = offer.bound([self.run.id, self.message.input])
+        except Invalid as invalid:
+            # The workflow's own mistake, which the model can neither see nor correct.
+            raise Failure(errors.INVALID, f"a bound argument failed: {invalid}", path) from None
+        return arguments
+
+    def _tell(self, kind: Kind, call: ToolCall, path: str, message: str) -> None:
+        self.run.journal.add(kind, path, {"tool": call.name, "message": message, "told": True})
+        self._conversation.add_error(call, message)

@@ -1,0 +1,138 @@
+"""Budget tokens. What a scope spends is charged to every account from it up to the run."""
+
+import asyncio
+import re
+from collections import Counter
+from decimal import Decimal
+from math import inf
+
+from mas_actors.actors.outcomes import CapSpent
+from mas_actors.journal.totals import Spend, Totals
+from mas_actors.latch import Latch
+from mas_compiler.ir.limits import Caps, spell_cap
+from mas_compiler.jsontext import encode_json
+
+_INDEXES = re.compile(r"\[[0-9]+\]")
+
+
+def without_indexes(path: str) -> str:
+    """The same for every iteration and item, so that one top-up serves them all."""
+    return _INDEXES.sub("", path)
+
+
+class Traffic:
+    """The calls in flight under one account, kept only where calls can overlap."""
+
+    def __init__(self, concurrency: float | None) -> None:
+        self.slots = asyncio.Semaphore(int(concurrency)) if concurrency else None
+        self.in_flight: Counter[str] = Counter()
+        self.eased = Latch()
+
+
+class Account:
+    """The caps of one scope, and what has been spent in it across all restarts."""
+
+    __slots__ = ("_since", "_traffic", "caps", "ceilings", "path", "spent")
+
+    def __init__(self, path: str, caps: Caps, totals: Totals, ceilings: Caps) -> None:
+        if totals.raised:
+            raised = totals.raised.get(without_indexes(path), {})
+            caps = {cap: max(value, raised.get(cap, 0)) for cap, value in caps.items()}
+        if ceilings:
+            caps = {**caps, **{c: min(most, caps.get(c, inf)) for c, most in ceilings.items()}}
+        self.path = path
+        self.caps = caps
+        self.ceilings = ceilings
+        self.spent = totals.spend.setdefault(path, {})
+        self._since = asyncio.get_running_loop().time() if "time" in caps else None
+        self._traffic: Traffic | None = None
+
+    @property
+    def traffic(self) -> Traffic:
+        self._traffic = self._traffic or Traffic(self.caps.get("concurrency"))
+        return self._traffic
+
+    def reading(self) -> Spend:
+        if self._since is not None:
+            now = asyncio.get_running_loop().time()
+            self.spent["time"] = round(self.spent.get("time", 0) + now - self._since, 6)
+            self._since = now
+        return self.spent
+
+    def stop_clock(self) -> None:
+        self.reading()
+        self._since = None
+
+    def spent_out(self, cap: str, path: str) -> CapSpent:
+        value = self.caps[cap]
+        if self.ceilings.get(cap) == value:
+            whose, remedy = "the host's", "raise it in the engine's `limits`"
+        else:
+            whose = f"`{self.path}`'s" if self.path else "the run's"
+            more = spell_cap(cap, 2 * value or 1)
+            remedy = f"resume with `--limit {cap}={more}`, or declare `limits {{ {cap} {more} }}`"
+        message = f"{whose} cap `{cap}` of {spell_cap(cap, value)} is spent; {remedy}"
+        return CapSpent(message, path, cap, self)
+
+
+class Budget:
+    """`accounts` runs from the innermost scope to the run."""
+
+    __slots__ = ("_totals", "accounts", "parent")
+
+    def __init__(
+        self, parent: "Budget | None", accounts: tuple[Account, ...], totals: Totals
+    ) -> None:
+        self.parent = parent
+        self.accounts = accounts
+        self._totals = totals
+
+    def child(self) -> "Budget":
+        return Budget(self, self.accounts, self._totals)
+
+    def limited(self, path: str, caps: Caps) -> "Budget":
+        account = Account(path, caps, self._totals, {})
+        return Budget(self, (account, *self.accounts), self._totals)
+
+    def exhausted(self, cap: str) -> Account | None:
+        for account in self.accounts:
+            if account.spent.get(cap, 0) >= account.caps.get(cap, inf):
+                return account
+        return None
+
+    def spend(self, cap: str, path: str) -> None:
+        """Takes one, or raises `CapSpent` and takes none."""
+        if account := self.exhausted(cap):
+            raise account.spent_out(cap, path)
+        self.charge(cap, 1)
+
+    def charge(self, cap: str, amount: int) -> None:
+        changed = self._totals.changed
+        for account in self.accounts:
+            account.spent[cap] = account.spent.get(cap, 0) + amount
+            changed[account.path] = account
+
+    def charge_cost(self, cost: Decimal) -> None:
+        for account in self.accounts:
+            account.spent["cost"] = Decimal(account.spent.get("cost", 0)) + cost
+        self.restate()
+
+    def keep(self, payload: object) -> None:
+        """Counts a recorded payload. Paid work is always kept; `check_trace` stops what follows."""
+        self.charge("trace_bytes", len(encode_json(payload)))
+
+    def check_trace(self, path: str) -> None:
+        for account in self.accounts:
+            if account.spent.get("trace_bytes", 0) > account.caps.get("trace_bytes", inf):
+                raise account.spent_out("trace_bytes", path)
+
+    def permit(self, cap: str, size: int, path: str) -> None:
+        """For caps on the size of one thing, which do not add up."""
+        for account in self.accounts:
+            if size > account.caps.get(cap, inf):
+                raise account.spent_out(cap, path)
+
+    def restate(self) -> None:
+        """Puts these accounts on the next page, as the pages that had them may be skipped."""
+        for account in self.accounts:
+            self._totals.changed[account.path] = account

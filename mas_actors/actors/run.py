@@ -1,0 +1,132 @@
+"""The actor at the root of a run. It claims the run, walks it, and records how that ended."""
+
+import logging
+from time import time
+from typing import Any, Literal
+
+from attrs import frozen
+
+from mas_actors import errors
+from mas_actors.actors.budget import Account, Budget
+from mas_actors.actors.cancellation import Cancellation
+from mas_actors.actors.outcomes import Aborted, CapSpent, Failure, Parked, Uncertain
+from mas_actors.actors.scope import Actor, RunState, Scope
+from mas_actors.actors.supervision import time_cap
+from mas_actors.executor import RunWorkflow, run_workflow
+from mas_actors.journal.events import Kind
+from mas_actors.journal.journal import Abandoned
+from mas_compiler.ir.limits import Caps
+from mas_compiler.plan.model import Plan
+from mas_compiler.values import Value
+from mas_stores import ENDED, Status, Transition
+
+logger = logging.getLogger("mas_actors")
+
+
+@frozen
+class Walk:
+    """Go as far as the run can. `notices` is how many it had when it was claimed."""
+
+    plan: Plan
+    input: Value
+    notices: int
+
+
+@frozen
+class Stop:
+    """`cancel` ends the run. `release` leaves it for a later owner."""
+
+    how: Literal["cancel", "release"]
+
+
+@frozen
+class Ending:
+    """How an owner left a run. `cap` is the spent cap's name, and its scope's path."""
+
+    status: Status
+    output: Value = None
+    error: dict[str, str] | None = None
+    cap: tuple[str, str] | None = None
+
+    def to_json(self) -> dict[str, Any]:
+        if self.status == "completed":
+            return {"status": self.status, "output": self.output}
+        details = {"status": self.status, "error": self.error, "cap": self.cap}
+        return {name: value for name, value in details.items() if value}
+
+
+CANCELLED = Ending(
+    "cancelled", error={"code": errors.CANCELLED, "message": "the run was cancelled", "path": ""}
+)
+
+
+def root_scope(run: RunState, plan: Plan, ceilings: Caps, children: dict[Any, None]) -> Scope:
+    """The engine's side of a run, from which the run's actor derives its tokens."""
+    totals = run.journal.totals
+    account = Account("", {**plan.default_caps, **plan.entry.caps}, totals, ceilings)
+    budget = Budget(None, (account,), totals)
+    return Scope(run, budget, Cancellation(), children, False, totals.forgiven)
+
+
+class RunActor(Actor[Walk, Ending | None]):
+    """Replies with how it left the run, once that is committed; `None` if it lost the claim."""
+
+    __slots__ = ("_stop",)
+    kind = "run"
+
+    def __init__(self, parent: Scope) -> None:
+        super().__init__(parent, "")
+        self._stop: Stop | None = None
+
+    def tell(self, stop: Stop) -> None:
+        """The mailbox has one place, and a cancel takes it from a release."""
+        if self._stop is None or stop.how == "cancel":
+            self._stop = stop
+        is_cancel = stop.how == "cancel"
+        self.cancellation.cancel("the run was cancelled" if is_cancel else "the engine stopped")
+
+    async def receive(self, message: Walk) -> Ending | None:
+        journal = self.run.journal
+        journal.on_loss = lambda: self.cancellation.cancel("the run's claim was lost")
+        try:
+            ending = await self._walk(message)
+            self.budget.restate()
+            kind: Kind = "execution.ended" if ending.status in ENDED else "execution.suspended"
+            journal.add(kind, "", ending.to_json())
+            journal.transition = Transition(ending.status, None, message.notices, time())
+            await journal.sync()
+        except Abandoned:
+            return None
+        finally:
+            journal.on_loss = None
+        return ending
+
+    async def _walk(self, walk: Walk) -> Ending:
+        try:
+            self.cancellation.check()
+            with time_cap(self) as token:
+                call = RunWorkflow(walk.plan.entry, walk.input, {})
+                outcome = await run_workflow(call, self.under(self.budget, token), "")
+            return Ending("completed", outcome["output"])
+        except (Aborted, Parked, Failure) as error:
+            return self._ending(error)
+        except Abandoned:
+            raise
+        except Exception as error:
+            logger.exception("run %s crashed", self.run.id)
+            message = f"the engine met {type(error).__name__}: {error}"
+            return self._ending(Failure(errors.INTERNAL, message, ""))
+
+    def _ending(self, error: Aborted | Parked | Failure) -> Ending:
+        if self._stop and self._stop.how == "cancel":
+            return CANCELLED
+        if isinstance(error, Parked):
+            return Ending("needs_resolution")
+        if isinstance(error, Aborted):
+            return Ending("queued")
+        if isinstance(error, Uncertain):
+            if self._stop and error.cause is error:
+                return Ending("queued" if error.had_siblings else "needs_resolution")
+            error = error.cause
+        cap = (error.cap, error.account.path) if isinstance(error, CapSpent) else None
+        return Ending("failed", error=error.to_json(), cap=cap)

@@ -1,0 +1,66 @@
+"""Work that one actor does side by side."""
+
+from collections.abc import Awaitable, Callable
+from types import TracebackType
+from typing import Self
+
+import anyio
+
+from mas_actors.actors.cancellation import Cancellation
+from mas_actors.actors.outcomes import Aborted, Failure, Parked, Uncertain
+from mas_actors.actors.scope import Scope
+from mas_actors.journal.journal import Abandoned
+
+
+class Strands:
+    """The first failure cancels the rest. A strand that parks leaves the others running.
+
+    Leaving the block waits for every strand, then raises the outcome that matters most.
+    """
+
+    def __init__(self, parent: Scope) -> None:
+        self.scope = parent.under(parent.budget, Cancellation(parent.cancellation))
+        self.scope.concurrent = True
+        self._group = anyio.create_task_group()
+        self._failure: Failure | None = None
+        self._uncertain: Uncertain | None = None
+        self._stopped = False
+        self._parked = False
+
+    async def __aenter__(self) -> Self:
+        await self._group.__aenter__()
+        return self
+
+    def start(self, work: Callable[[], Awaitable[None]]) -> None:
+        self._group.start_soon(self._strand, work)
+
+    async def __aexit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        await self._group.__aexit__(kind, error, traceback)
+        if self._uncertain:
+            raise self._uncertain.caused_by(self._failure) if self._failure else self._uncertain
+        if self._failure:
+            raise self._failure
+        if self._stopped:
+            raise Aborted
+        if self._parked:
+            raise Parked
+
+    async def _strand(self, work: Callable[[], Awaitable[None]]) -> None:
+        try:
+            await work()
+        except Failure as failure:
+            if isinstance(failure, Uncertain):
+                self._uncertain = self._uncertain or failure
+            elif not self._uncertain:
+                self._failure = self._failure or failure
+            self.scope.cancellation.cancel(f"`{failure.path}` failed")
+        except (Aborted, Abandoned):
+            self._stopped = True
+        except Parked:
+            self._parked = True
+        self.scope.run.journal.flush()

@@ -1,0 +1,184 @@
+"""One call of a tool: the only place where an effect leaves the process."""
+
+import hashlib
+import logging
+from concurrent.futures import Future
+from functools import partial
+from typing import Any
+
+from attrs import frozen
+
+from mas_actors import errors
+from mas_actors.actors.cancellation import Interruptible, Overdue
+from mas_actors.actors.outcomes import Aborted, Declined, Failure, Final, Parked, Uncertain
+from mas_actors.actors.reservation import Reservation
+from mas_actors.actors.scope import Actor, Scope
+from mas_actors.actors.supervision import supervise
+from mas_actors.actors.uncertainty import mark_uncertain
+from mas_actors.journal.events import Event
+from mas_actors.tools.bound import BoundTool
+from mas_compiler.plan.model import Policy, ToolPlan
+from mas_compiler.values import Invalid, Value
+
+logger = logging.getLogger("mas_actors")
+
+
+@frozen
+class CallTool:
+    """`is_paid_for`: a crash lost this read, and calling it again is not charged."""
+
+    tool: ToolPlan
+    args: Value
+    attempt: int
+    timeout: float | None
+    is_paid_for: bool
+
+
+async def call_tool(scope: Scope, path: str, tool: ToolPlan, args: Value, policy: Policy) -> Value:
+    """The recorded result, else a new call's. Raises `Invalid` if the arguments are refused."""
+    if policy.restarts:
+        attempt = partial(call_tool, path=path, tool=tool, args=args, policy=policy.once())
+        return await supervise(scope, path, policy, attempt)
+    last = scope.run.journal.latest("tool", path)
+    if last is None:
+        return await ToolCallActor(scope, path).ask(CallTool(tool, args, 1, policy.timeout, False))
+    if last.kind == "tool.completed":
+        return tool.contract.check_output(last.data["output"])
+    _raise_if_it_stands(last, scope)
+    is_lost_read = last.kind == "tool.started" and tool.declared.effect == "read"
+    call = CallTool(tool, args, last.data["attempt"] + 1, policy.timeout, is_lost_read)
+    return await ToolCallActor(scope, path).ask(call)
+
+
+def _raise_if_it_stands(last: Event, scope: Scope) -> None:
+    if last.kind == "tool.uncertain":
+        raise Parked
+    if last.kind != "tool.failed":
+        return
+    error = last.data["error"]
+    if last.data.get("resolved"):
+        # The effect may have happened all the same, so no resume or retry may repeat it.
+        raise Final(**error)
+    if last.seq > scope.forgiven:
+        raise Declined(error["message"], last.path) if last.data["declined"] else Failure(**error)
+
+
+class ToolCallActor(Actor[CallTool, Value]):
+    __slots__ = ("_thread",)
+    kind = "tool"
+
+    async def receive(self, message: CallTool) -> Value:
+        journal, tool = self.run.journal, message.tool
+        self._thread: Future[None] | None = None
+        bound = self.run.bindings.tools[tool.name]
+        arguments = bound.arguments(message.args)
+        reservation = Reservation(self, "tool_calls")
+        try:
+            await reservation.take(self.path, is_paid_for=message.is_paid_for)
+            effect = tool.declared.effect
+            intent = {"tool": tool.name, "args": message.args, "effect": effect}
+            intent["attempt"] = message.attempt
+            journal.add("tool.started", self.path, intent)
+            self.budget.keep(message.args)
+            if effect == "read" and journal.is_claimed and not journal.is_far_ahead:
+                journal.flush()
+            else:
+                await journal.sync()
+            if self.cancellation.reason:
+                reservation.refund()
+                raise self._abort()
+            return await self._call(bound, arguments, intent)
+        finally:
+            reservation.settle()
+
+    async def _call(
+        self, bound: BoundTool, arguments: dict[str, Any], intent: dict[str, Any]
+    ) -> Value:
+        call = self.message
+        if bound.wants_context:
+            arguments["ctx"] = CallContext(self)
+        try:
+            grace = self.run.host.grace if intent["effect"] == "effectful" else 0
+            with Interruptible(self.cancellation, grace, call.timeout):
+                if bound.is_async:
+                    returned = await bound.function(**arguments)
+                else:
+                    self._thread = Future()
+                    returned = await bound.in_thread(arguments, self._thread)
+            output = bound.output(self.run.id, call.args, returned)
+        except (Exception, SystemExit) as error:
+            raise await self._ending(error, intent) from None
+        self.run.journal.add(
+            "tool.completed", self.path, {"attempt": call.attempt, "output": output}
+        )
+        self.budget.keep(output)
+        return output
+
+    async def _ending(self, error: BaseException, intent: dict[str, Any]) -> Exception:
+        is_declined = isinstance(error, errors.ToolError)
+        if intent["effect"] == "effectful" and not is_declined:
+            return await self._doubt(intent, self._explain(error))
+        if self.cancellation.reason:
+            return self._abort()  # Whatever it raised, it may only be answering the cancellation.
+        if is_declined:
+            return self._fail(Declined(str(error) or "the tool declined", self.path))
+        return self._fail(self._explain(error))
+
+    def _explain(self, error: BaseException) -> Failure:
+        call, code = self.message, errors.INVALID
+        match error:
+            case Aborted():
+                what = f"was still running after {self.cancellation.reason}"
+            case Overdue():
+                self.cancellation.cancel("it timed out")  # So that a thread can see it.
+                code, what = errors.TIMED_OUT, f"took longer than {call.timeout:g}s"
+            case Invalid():
+                what = f"returned an invalid result: {error}"
+                self.run.journal.add("contract.rejected", self.path, {"message": str(error)})
+            case _:
+                what = f"raised {type(error).__name__}: {error}"
+                logger.info("run %s: tool %s raised", self.run.id, call.tool.name, exc_info=error)
+        return Failure(code, f"tool `{call.tool.name}` {what}", self.path)
+
+    def _abort(self) -> Aborted:
+        self.run.journal.add("tool.aborted", self.path, {"attempt": self.message.attempt})
+        return Aborted()
+
+    def _fail(self, failure: Failure) -> Failure:
+        data = {
+            "attempt": self.message.attempt,
+            "error": failure.to_json(),
+            "declined": isinstance(failure, Declined),
+        }
+        self.run.journal.add("tool.failed", self.path, data)
+        return failure
+
+    async def _doubt(self, intent: dict[str, Any], failure: Failure) -> Uncertain:
+        holder = None
+        if self._thread and not self._thread.cancel() and not self._thread.done():
+            # A thread cannot be stopped. While it lives, `resolve --retry` must be able to tell.
+            presence = await self.run.host.store.announce()
+            self._thread.add_done_callback(lambda _: presence.end())
+            holder = presence.id
+        mark_uncertain(self.run, self.path, intent, failure.message, holder)
+        message = f"{failure.message}. Whether it took effect is unknown, so it waits for `resolve`"
+        return Uncertain(message, self.path, had_siblings=self.concurrent)
+
+
+class CallContext:
+    """The `ctx` that a tool may ask for."""
+
+    def __init__(self, actor: ToolCallActor) -> None:
+        self._actor = actor
+        self.run_id = actor.run.id
+        self.path = actor.path
+        self.attempt = actor.message.attempt
+        self.deps = actor.run.host.deps
+
+    @property
+    def idempotency_key(self) -> str:
+        return hashlib.sha256(f"{self._actor.run.nonce}/{self.path}".encode()).hexdigest()[:32]
+
+    @property
+    def cancelled(self) -> bool:
+        return self._actor.cancellation.reason is not None

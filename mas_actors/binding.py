@@ -1,0 +1,142 @@
+"""Binds what a workflow declares to what the host has, before anything is spent."""
+
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import AsyncExitStack
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
+from weakref import WeakKeyDictionary
+
+from attrs import Factory, frozen
+
+from mas_actors import errors
+from mas_actors.journal.totals import Totals
+from mas_actors.models.adapters import BUILT_IN_ADAPTERS, MessageAdapter
+from mas_actors.models.bound import BoundAgent
+from mas_actors.models.keys import find_key
+from mas_actors.models.messages import ModelClient
+from mas_actors.models.simulated import ScriptedModel, Scripts, SimulatedModel, read_scripts
+from mas_actors.tools.bound import BoundTool, Threads
+from mas_actors.tools.signature import disagreements
+from mas_compiler import ir
+from mas_compiler.builder.tools import Tool
+from mas_compiler.diagnostics import suggest
+from mas_compiler.ir.declarations import simple_name
+from mas_compiler.ir.part import walk
+from mas_compiler.plan.model import AgentPlan
+from mas_compiler.workflow import Workflow
+
+if TYPE_CHECKING:
+    from mas_actors.models.http import Transport
+
+
+@frozen
+class Bindings:
+    tools: Mapping[str, BoundTool] = Factory(dict)
+    agents: Mapping[str, BoundAgent] = Factory(dict)
+
+
+class Binder:
+    def __init__(
+        self,
+        tools: Iterable[Callable[..., Any]],
+        providers: Mapping[str, ModelClient],
+        scripts: Scripts,
+        adapters: Iterable[MessageAdapter],
+    ) -> None:
+        self.resources = AsyncExitStack()
+        self._tools = _by_name(tools)
+        self._providers = dict(providers)
+        self._scripts = read_scripts(scripts)
+        self._adapters = {(a.id, a.version): a for a in (*BUILT_IN_ADAPTERS, *adapters)}
+        self._threads = Threads()
+        self._bound: WeakKeyDictionary[Workflow[Any, Any], Bindings] = WeakKeyDictionary()
+
+    def bind(self, workflow: Workflow[Any, Any]) -> Bindings:
+        """Raises `Refused`. Functions and keys are captured now, and never looked up again."""
+        if workflow not in self._bound:
+            _refuse_what_cannot_run(workflow.document)
+            tools = self._bind_tools(workflow)
+            agents = {plan.name: self._bind_agent(plan, workflow) for plan in workflow.plan.agents}
+            self._bound[workflow] = Bindings(tools, agents)
+        return self._bound[workflow]
+
+    def _bind_tools(self, workflow: Workflow[Any, Any]) -> dict[str, BoundTool]:
+        plans, types = workflow.plan.tools, workflow.document.types
+        problems = []
+        for name, plan in plans.items():
+            if tool := self._tools.get(name):
+                found = disagreements(tool, plan.declared, types)
+                problems += [f"tool `{name}` {problem}" for problem in found]
+            else:
+                spare = [known for known in self._tools if known not in plans]
+                advice = f'pass a function marked @tool(name="{name}") in `tools`, or with --tools'
+                near = suggest(name, spare, "").replace("did you mean", "is it")
+                problems.append(f"tool `{name}` is not bound; {advice}" + (near and f" ({near})"))
+        if problems:
+            raise errors.Refused(errors.NOT_GRANTED, "\n".join(problems))
+        return {name: BoundTool(self._tools[name], plans[name], self._threads) for name in plans}
+
+    def _bind_agent(self, plan: AgentPlan, workflow: Workflow[Any, Any]) -> BoundAgent:
+        pin, provider = plan.declared.adapter, plan.declared.provider
+        adapter = self._adapters.get((pin.id, pin.version))
+        if adapter is None:
+            message = f"agent `{plan.name}` needs message adapter `{pin.id}` version {pin.version}"
+            raise errors.Refused(errors.NOT_GRANTED, f"{message}; pass it in `adapters`")
+        for name in (plan.name, simple_name(plan.name), provider, simple_name(provider)):
+            if name in self._scripts:
+                return BoundAgent(plan, partial(ScriptedModel, name, self._scripts[name]), adapter)
+        client = self._client(provider, workflow.document.providers[provider])
+
+        def same_for_every_run(totals: Totals) -> ModelClient:
+            return client
+
+        return BoundAgent(plan, same_for_every_run, adapter)
+
+    def _client(self, name: str, provider: ir.Provider) -> ModelClient:
+        client = self._providers.get(name, self._providers.get(simple_name(name)))
+        if client is not None and callable(getattr(client, "complete", None)):
+            return client
+        if client is not None or isinstance(provider, ir.HostProvider):
+            message = f"provider `{name}` needs a client with `async def complete(request)`"
+            raise errors.Refused(errors.NOT_GRANTED, f"{message} in `providers`, or a script")
+        if isinstance(provider, ir.SimulatedProvider):
+            return SimulatedModel()
+        key = find_key(provider.key_variable, simple_name(name))
+        from mas_actors.models.http import HttpModel
+
+        return HttpModel(provider, key, self._transport)
+
+    @cached_property
+    def _transport(self) -> "Transport":
+        # httpx takes longer to import than all the rest of the engine.
+        from mas_actors.models.http import Transport
+
+        transport = Transport()
+        self.resources.push_async_callback(transport.close)
+        return transport
+
+
+def _by_name(functions: Iterable[Callable[..., Any]]) -> dict[str, Tool[..., Any]]:
+    tools: dict[str, Tool[..., Any]] = {}
+    for function in functions:
+        if not callable(function):
+            raise errors.Refused(errors.NOT_GRANTED, f"`tools` takes functions, not {function!r}")
+        tool = function if isinstance(function, Tool) else Tool(function, None, None)
+        if tools.setdefault(tool.name, tool).function != tool.function:
+            raise errors.Refused(errors.NOT_GRANTED, f"two tools are named `{tool.name}`")
+    return tools
+
+
+def _refuse_what_cannot_run(document: ir.Document) -> None:
+    """Running without these would quietly break a promise that the workflow makes."""
+    for part in walk(document):
+        match part:
+            case ir.Interaction():
+                what = "wait for an answer"
+            case ir.ContextSource():
+                what = "read context sources"
+            case ir.Limits() if part.tokens is not None or part.cost is not None:
+                what = "enforce a cap on `tokens` or `cost`"
+            case _:
+                continue
+        raise errors.Refused(errors.CANNOT_RUN, f"this version of the engine cannot {what}")

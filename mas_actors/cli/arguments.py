@@ -1,0 +1,98 @@
+"""Reads what commands are given: workflows, tools and JSON."""
+
+import importlib
+import importlib.util
+import sys
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from mas_actors.cli.terminal import Mistake
+from mas_actors.files import load, read_text
+from mas_compiler.builder.tools import Tool
+from mas_compiler.diagnostics import CompileError, suggest
+from mas_compiler.jsontext import parse_json
+from mas_compiler.mail.modules import Unreadable
+from mas_compiler.workflow import Workflow
+
+MAX_JSON_CHARS = 256 * 2**20
+
+
+def read_workflow(file: str) -> Workflow[Any, Any]:
+    """From a `.mail` file, an IR `.json` file, or `module:attribute`."""
+    location, colon, attribute = file.rpartition(":")
+    if not (colon and attribute.isidentifier()):
+        return load(file)
+    members = vars(_import(location))
+    found = members.get(attribute)
+    if not isinstance(found, Workflow):
+        known = [name for name, member in members.items() if isinstance(member, Workflow)]
+        hint = suggest(attribute, known, "name a function marked @workflow")
+        raise Mistake(f"{location} has no workflow `{attribute}`; {hint}")
+    return found
+
+
+def read_tools(locations: tuple[str, ...]) -> list[Tool[..., Any]]:
+    tools = []
+    for location in locations:
+        found = [member for member in vars(_import(location)).values() if isinstance(member, Tool)]
+        if not found:
+            raise Mistake(f"{location} has no function marked @tool")
+        tools += found
+    return tools
+
+
+def read_json(option: str, given: str) -> Any:
+    """From the text itself, from `@file`, or from standard input for `-`."""
+    try:
+        if given == "-":
+            return parse_json(sys.stdin.buffer.read().decode("utf-8-sig"))
+        return parse_json(read_text(given[1:], MAX_JSON_CHARS) if given[:1] == "@" else given)
+    except Unreadable as cause:
+        raise Mistake(f"{option}: cannot read {given[1:]}: {cause}") from None
+    except ValueError as error:
+        raise Mistake(f"{option} is not valid JSON: {error}{_advice(given, error)}") from None
+
+
+def _advice(given: str, error: ValueError) -> str:
+    text, position = getattr(error, "doc", ""), getattr(error, "pos", 0)
+    if text[position : position + 1] in tuple("“”‘’'"):  # noqa: RUF001
+        return '; JSON takes straight double quotes: "…"'
+    return f"; for a file, write @{given}" if given.endswith(".json") and given[0] != "@" else ""
+
+
+def _import(location: str) -> ModuleType:
+    try:
+        if location.endswith(".py"):
+            return _import_file(Path(location).resolve())
+        sys.path.insert(0, str(Path.cwd()))
+        return importlib.import_module(location)
+    except CompileError:
+        raise
+    except Exception as error:
+        raise Mistake(f"cannot import {location}: {_describe(error)}") from None
+
+
+def _import_file(path: Path) -> ModuleType:
+    """Under its own name where that is free, so that its neighbours can import it too."""
+    for module in list(sys.modules.values()):
+        if getattr(module, "__dict__", {}).get("__file__") == str(path):
+            return module
+    name = f"{path.stem}_file" if path.stem in sys.modules else path.stem
+    spec = importlib.util.spec_from_file_location(name, path)
+    assert spec
+    assert spec.loader
+    sys.path.append(str(path.parent))
+    sys.modules[name] = module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def _describe(error: Exception) -> str:
+    """With the line of the user's own module at which it happened."""
+    import traceback
+
+    frames = traceback.extract_tb(error.__traceback__)
+    theirs = [frame for frame in frames if frame.name == "<module>"]
+    where = f" ({theirs[0].filename}:{theirs[0].lineno})" if theirs else ""
+    return f"{type(error).__name__}: {error}{where}"

@@ -1,0 +1,66 @@
+"""Commands that look at runs, and change nothing."""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+from attrs import asdict
+
+from mas_actors.cli.rendering import describe_event, describe_run
+from mas_actors.cli.session import database_option, is_missing, json_option, with_engine
+from mas_actors.cli.terminal import say, say_json, table, tell
+from mas_compiler.jsontext import json_text
+
+if TYPE_CHECKING:
+    from mas_actors.engine import Engine
+
+
+@click.command()
+@click.option("--status", help="Only runs with this status.")
+@click.option("--workflow", help="Only runs of this workflow.")
+@click.option("--limit", type=click.IntRange(1, 10**9), default=100, show_default=True)
+@json_option
+@database_option
+def runs(status: Any, workflow: str | None, limit: int, as_json: bool, db: str) -> None:
+    """List runs, newest first."""
+    found = []
+    if is_missing(db):
+        tell(f"there is no database at {db} yet")
+    else:
+        found = with_engine(db, lambda e: e.runs(status=status, workflow=workflow, limit=limit))
+    if as_json:
+        say_json([run.to_json() for run in found])
+    else:
+        rows = [(run.id, run.workflow, run.status, run.created_at) for run in found]
+        say(table([("ID", "WORKFLOW", "STATUS", "CREATED"), *rows]))
+
+
+@click.command()
+@click.argument("run_id", metavar="RUN")
+@json_option
+@database_option
+def show(run_id: str, as_json: bool, db: str) -> None:
+    """Show a run: its status, its spend, its attempts and what it waits for."""
+    view = with_engine(db, lambda engine: engine.show(run_id))
+    if as_json:
+        say_json(view.to_json())
+    else:
+        say(describe_run(view))
+
+
+@click.command()
+@click.argument("run_id", metavar="RUN")
+@click.option("--follow", "-f", is_flag=True, help="Keep printing until the run ends.")
+@click.option("--after", type=click.IntRange(0, 2**53), default=0, help="Start after this event.")
+@json_option
+@database_option
+def events(run_id: str, follow: bool, after: int, as_json: bool, db: str) -> None:
+    """Print a run's events in order. With --json, one object a line."""
+
+    async def print_events(engine: "Engine") -> None:
+        async for event in engine.events(run_id, after=after, follow=follow):
+            say(json_text(asdict(event, recurse=False)) if as_json else describe_event(event))
+
+    with_engine(db, print_events)
+
+
+COMMANDS = (runs, show, events)

@@ -1,0 +1,59 @@
+"""An engine for the length of one command."""
+
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from mas_actors.cli.terminal import Mistake
+
+if TYPE_CHECKING:
+    from mas_actors.engine import Engine
+
+DEFAULT_DATABASE = ".mas/runs.db"
+
+T = TypeVar("T")
+
+database_option = click.option(
+    "--db",
+    envvar="MAS_DB",
+    default=DEFAULT_DATABASE,
+    metavar="PATH",
+    help=f"The database. Default: MAS_DB, else {DEFAULT_DATABASE}.",
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for programs.")
+
+
+def is_missing(db: str) -> bool:
+    """True where a database could be, but none has been made yet."""
+    path = Path(db).expanduser()
+    return not path.exists() and (db == DEFAULT_DATABASE or path.parent.is_dir())
+
+
+def with_engine(
+    db: str, work: Callable[["Engine"], Awaitable[T]], *, create: bool = False, **options: Any
+) -> T:
+    # Imported here, so that the commands which need no engine start quickly.
+    import asyncio
+    import logging
+
+    from mas_actors.engine import Engine
+    from mas_stores import StoreError
+
+    async def session() -> T:
+        async with Engine(db, **options) as engine:
+            return await work(engine)
+
+    logging.basicConfig(format="%(levelname)s: %(message)s")
+    if not create and is_missing(db):
+        raise Mistake(f"there is no database at {db}; give the right one with --db")
+    try:
+        if db == DEFAULT_DATABASE:
+            Path(db).parent.mkdir(mode=0o700, exist_ok=True)
+    except OSError as error:
+        raise Mistake(f"cannot make the folder for {db}: {error.strerror}") from None
+    try:
+        return asyncio.run(session())
+    except StoreError as error:
+        raise Mistake(str(error)) from None

@@ -1,0 +1,68 @@
+"""All that the command line prints. Text from users, tools and models stays text."""
+
+import io
+import re
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import click
+
+from mas_actors.errors import RunFailed
+from mas_compiler.diagnostics import CompileError
+from mas_compiler.jsontext import json_text
+
+FAILED, WAITING, INTERRUPTED = 1, 3, 130
+
+# Control characters, and those that reorder what is shown.
+_UNSAFE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+
+
+class Commands(click.Group):
+    """Turns a user's mistake into a message and an exit status, never a traceback."""
+
+    def main(self, *args: Any, **kwargs: Any) -> Any:
+        for stream in (sys.stdout, sys.stderr):
+            if isinstance(stream, io.TextIOWrapper):
+                stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+        return super().main(*args, **kwargs)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except CompileError as error:
+            count = len(error.diagnostics)
+            tell(f"{error}\n\n{count} error{'s' if count > 1 else ''}")
+        except (RunFailed, Mistake) as error:
+            tell(f"error: {error}")
+        raise click.exceptions.Exit(FAILED)
+
+
+class Mistake(Exception):
+    """Something that the command was given cannot be used."""
+
+
+def harmless(text: str) -> str:
+    """As JSON escapes, which leave JSON text meaning the same."""
+    return _UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+
+
+def one_line(text: str) -> str:
+    return text.replace("\n", "\\n").replace("\t", "\\t")
+
+
+def say(text: str) -> None:
+    click.echo(harmless(text))
+
+
+def tell(text: str) -> None:
+    click.echo(harmless(text), err=True)
+
+
+def say_json(value: object) -> None:
+    say(json_text(value, indent=True))
+
+
+def table(rows: Sequence[Sequence[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)

@@ -1,0 +1,10 @@
+"""The one executor. It walks a plan, and takes from the journal whatever is recorded there.
+
+A live run and a recovered one take the same walk. Everything here is a pure function of the
+run's input and its recorded events, so nothing else needs to be saved.
+"""
+
+from mas_actors.executor import branches, loops
+from mas_actors.executor.steps import RunWorkflow, run_workflow
+
+__all__ = ["RunWorkflow", "branches", "loops", "run_workflow"]

@@ -1,0 +1,111 @@
+"""`loop` and `for`."""
+
+from mas_actors import errors
+from mas_actors.actors.outcomes import Failure
+from mas_actors.actors.scope import Scope
+from mas_actors.actors.strands import Strands
+from mas_actors.actors.supervision import Limited
+from mas_actors.executor.blocks import performs, run_block
+from mas_actors.journal.events import Event
+from mas_compiler.plan.expressions import Frame
+from mas_compiler.plan.model import Broke, Continued, EachPlan, LoopPlan, Skipped
+from mas_compiler.values import Value
+
+# Iterations that await nothing would otherwise keep timers and other runs from their turn.
+YIELD_EVERY = 256
+
+
+@performs(LoopPlan)
+async def loop(plan: LoopPlan, scope: Scope, frame: Frame, path: str) -> Value:
+    journal = scope.run.journal
+    start = journal.latest("loop", path) or journal.add("loop.started", path, {"max": plan.max})
+    if start.kind == "loop.completed":
+        return plan.check_output(start.data["output"])
+    with Limited(scope, path, plan.caps) as inner:
+        output = await _iterate(plan, inner, frame, start)
+    return _complete(scope, start, output)
+
+
+async def _iterate(plan: LoopPlan, scope: Scope, frame: Frame, start: Event) -> Value:
+    """Enters at the last recorded iteration, so an old loop wakes as fast as a new one."""
+    journal, path = scope.run.journal, start.path
+    if last := journal.latest("iteration", path):
+        number, params = last.data["iteration"], plan.check_params(last.data["params"])
+    else:
+        number, params = 1, {param.name: param.value(frame) for param in plan.params}
+        _begin_iteration(scope, start, number, params)
+    while True:
+        for param in plan.params:
+            frame[param.slot] = params[param.name]
+        outcome = await run_block(plan.body, scope, frame, f"{path}[{number}]")
+        if isinstance(outcome, Broke):
+            journal.add("loop.break", path, {"iteration": number})
+            return outcome.value
+        if not isinstance(outcome, Continued):
+            message = "the loop reached the end of its body without `break` or `continue`"
+            raise Failure(errors.INVALID, message, f"{path}[{number}]")
+        if number >= plan.max:
+            message = f"the loop continued past its `max` of {plan.max}; break sooner, or raise it"
+            raise Failure(errors.CAP_SPENT, message, path)
+        number, params = number + 1, outcome.value
+        _begin_iteration(scope, start, number, params)
+        if not number % YIELD_EVERY:
+            await journal.breathe()
+
+
+def _begin_iteration(scope: Scope, start: Event, number: int, params: Value) -> None:
+    budget = scope.budget
+    scope.cancellation.check()
+    budget.permit("iterations", number, start.path)
+    budget.check_trace(start.path)
+    scope.sum_up(start)
+    scope.run.journal.add("loop.iteration", start.path, {"iteration": number, "params": params})
+    budget.keep(params)
+
+
+@performs(EachPlan)
+async def each(plan: EachPlan, scope: Scope, frame: Frame, path: str) -> Value:
+    journal = scope.run.journal
+    start = journal.latest("loop", path)
+    if start and start.kind == "loop.completed":
+        return plan.check_output(start.data["output"])
+    items = plan.over(frame)
+    if len(items) > plan.max:
+        message = f"the list has {len(items)} items, and the `max` of this `for` is {plan.max}"
+        raise Failure(errors.CAP_SPENT, message, path)
+    with Limited(scope, path, plan.caps) as inner:
+        inner.budget.permit("fan_out", len(items), path)
+        inner.budget.permit("iterations", len(items), path)
+        start = start or journal.add("loop.started", path, {"items": len(items)})
+        results = await _each_item(plan, items, inner, frame, path)
+    return _complete(scope, start, [item for item in results if not isinstance(item, Skipped)])
+
+
+async def _each_item(
+    plan: EachPlan, items: list[Value], scope: Scope, frame: Frame, path: str
+) -> list[Value]:
+    """An item that waits keeps its place, so no more than `concurrency` are ever unfinished."""
+    results: list[Value] = [None] * len(items)
+    unstarted = iter(enumerate(items))
+
+    async def work_through(scope: Scope, frame: Frame) -> None:
+        for index, frame[plan.item_slot] in unstarted:
+            scope.cancellation.check()
+            results[index] = await run_block(plan.body, scope, frame, f"{path}[{index}]")
+            if not (index + 1) % YIELD_EVERY:
+                await scope.run.journal.breathe()
+
+    if plan.concurrency == 1:
+        await work_through(scope, frame)
+        return results
+    async with Strands(scope) as strands:
+        for _ in range(min(plan.concurrency, len(items))):
+            strands.start(lambda: work_through(strands.scope, frame.copy()))
+    return results
+
+
+def _complete(scope: Scope, start: Event, output: Value) -> Value:
+    scope.sum_up(start)
+    scope.run.journal.add("loop.completed", start.path, {"output": output})
+    scope.budget.keep(output)
+    return output

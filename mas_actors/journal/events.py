@@ -1,0 +1,93 @@
+"""Events, and how a page stores them."""
+
+from collections.abc import Iterable
+from typing import Any, Literal, TypeAlias
+
+import orjson
+from attrs import define
+
+from mas_compiler.jsontext import encode_json
+from mas_stores import Page, StoreError
+
+Kind: TypeAlias = Literal[
+    "execution.created",
+    "execution.started",
+    "execution.resumed",
+    "execution.suspended",
+    "execution.ended",
+    "activation.started",
+    "activation.confirmed",
+    "activation.failed",
+    "activation.aborted",
+    "subworkflow.started",
+    "branch.selected",
+    "loop.started",
+    "loop.iteration",
+    "loop.break",
+    "loop.completed",
+    "model.requested",
+    "model.responded",
+    "model.failed",
+    "model.aborted",
+    "tool.started",
+    "tool.completed",
+    "tool.failed",
+    "tool.aborted",
+    "tool.uncertain",
+    "tool.released",
+    "tool.denied",
+    "contract.rejected",
+    "failure.caught",
+    "restart.scheduled",
+    "warning",
+]
+Subject: TypeAlias = Literal[
+    "run", "activation", "branch", "loop", "iteration", "model", "tool", "failure", "restart"
+]
+
+# Replay asks for the latest event about one subject at one path. Other kinds only inform.
+SUBJECTS: dict[Kind, Subject] = {
+    "execution.created": "run",
+    "activation.started": "activation",
+    "activation.confirmed": "activation",
+    "branch.selected": "branch",
+    "loop.started": "loop",
+    "loop.completed": "loop",
+    "loop.iteration": "iteration",
+    "model.responded": "model",
+    "tool.started": "tool",
+    "tool.completed": "tool",
+    "tool.failed": "tool",
+    "tool.aborted": "tool",
+    "tool.uncertain": "tool",
+    "tool.released": "tool",
+    "tool.denied": "failure",
+    "contract.rejected": "failure",
+    "failure.caught": "failure",
+    "restart.scheduled": "restart",
+}
+
+
+@define
+class Event:
+    """`seq` counts a run's events from 1. `time` is in seconds since the Unix epoch."""
+
+    seq: int
+    time: float
+    kind: Kind
+    path: str
+    data: dict[str, Any]
+
+
+def encode_page(events: Iterable[Event], totals: dict[str, Any]) -> bytes:
+    rows = [(event.time, event.kind, event.path, event.data) for event in events]
+    return encode_json({"events": rows, "totals": totals})
+
+
+def decode_page(page: Page) -> tuple[list[Event], dict[str, Any]]:
+    try:
+        body = orjson.loads(page.body)
+        events = [Event(seq, *row) for seq, row in enumerate(body["events"], page.seq)]
+        return events, body["totals"]
+    except (ValueError, TypeError, KeyError) as error:
+        raise StoreError(f"the database is damaged: event {page.seq} cannot be read") from error

@@ -1,0 +1,145 @@
+"""One run's journal, as its owner sees it."""
+
+import asyncio
+from collections.abc import Callable, Iterator, Sequence
+from time import time
+from typing import Any
+
+from mas_actors.journal.events import SUBJECTS, Event, Kind, Subject, decode_page, encode_page
+from mas_actors.journal.totals import Totals
+from mas_actors.latch import Latch
+from mas_stores import Commit, Page, Program, Run, Transition, Wait
+
+# Work that need not wait for commits still may not run further ahead of them than this.
+MAX_UNCOMMITTED = 2000
+
+
+class Abandoned(Exception):
+    """The journal can no longer be written, so its run must do nothing more."""
+
+
+class Journal:
+    """Adding an event costs no I/O. `sync` waits for the commit of all added so far."""
+
+    __slots__ = (
+        "_back",
+        "_committing",
+        "_latest",
+        "_next_commit",
+        "_next_seq",
+        "_post",
+        "_unsealed",
+        "created",
+        "first_seq",
+        "is_claimed",
+        "key",
+        "loss",
+        "on_loss",
+        "totals",
+        "transition",
+        "waits",
+    )
+
+    def __init__(self, key: int, post: Callable[["Journal"], None]) -> None:
+        self.key = key
+        self.totals = Totals()
+        self.is_claimed = False
+        self.loss: Exception | None = None
+        self.on_loss: Callable[[], None] | None = None
+        # These go into the next commit, with the events.
+        self.created: tuple[Run, Program] | None = None
+        self.transition: Transition | None = None
+        self.waits: tuple[Wait, ...] = ()
+        self._post = post
+        self._latest: dict[tuple[Subject, str], Event] = {}
+        self._unsealed: list[Event] = []
+        self.first_seq = self._next_seq = 1
+        self._back = 0
+        self._next_commit = Latch()
+        self._committing: Latch | None = None
+
+    def load(self, pages: Sequence[Page]) -> Event:
+        """Takes in what earlier owners wrote. Returns the last event."""
+        for page, following in zip(pages, [*pages[1:], None], strict=True):
+            events, changes = decode_page(page)
+            self.totals.apply(changes)
+            for event in events[: following.back - page.seq + 1] if following else events:
+                if subject := SUBJECTS.get(event.kind):
+                    self._latest[subject, event.path] = event
+        self._back = events[-1].seq
+        self.first_seq = self._next_seq = self._back + 1
+        return events[-1]
+
+    def latest(self, subject: Subject, path: str) -> Event | None:
+        return self._latest.get((subject, path))
+
+    def all_latest(self, subject: Subject) -> Iterator[Event]:
+        return (event for (about, _), event in self._latest.items() if about == subject)
+
+    def add(self, kind: Kind, path: str, data: dict[str, Any]) -> Event:
+        event = Event(self._next_seq, time(), kind, path, data)
+        self._next_seq += 1
+        self._unsealed.append(event)
+        if subject := SUBJECTS.get(kind):
+            self._latest[subject, path] = event
+        return event
+
+    def forget_since(self, start: Event) -> None:
+        """Recovery will skip all after `start`: the event added next must sum it up."""
+        while next(reversed(self._latest.values())) is not start:
+            self._latest.popitem()
+        self._back = min(self._back, start.seq)
+
+    @property
+    def is_far_ahead(self) -> bool:
+        return len(self._unsealed) > MAX_UNCOMMITTED
+
+    def flush(self) -> None:
+        """Asks for a commit, without waiting for it."""
+        if self._unsealed and not self.loss:
+            self._post(self)
+
+    async def sync(self) -> None:
+        if self._unsealed and not self.loss:
+            self._post(self)
+            await self._next_commit.wait()
+        elif self._committing:
+            await self._committing.wait()
+        if self.loss:
+            raise Abandoned
+
+    async def claim_settled(self) -> None:
+        """Waits for the first commit to land or be refused, without hurrying it."""
+        while not (self.is_claimed or self.loss):
+            await (self._committing or self._next_commit).wait()
+
+    async def breathe(self) -> None:
+        """For long work that awaits nothing: lets other tasks run, and commits keep up."""
+        self.flush()
+        await (self.sync() if self.is_far_ahead else asyncio.sleep(0))
+
+    def seal(self) -> Commit:
+        """For the writer: everything since the last seal, as one commit."""
+        events, self._unsealed = self._unsealed, []
+        self._committing, self._next_commit = self._next_commit, Latch()
+        body = encode_page(events, self.totals.take_changes())
+        page = Page(self.key, events[0].seq, self._back, body)
+        commit = Commit(page, self.created, self.transition, self.waits)
+        self._back = events[-1].seq
+        self.created, self.transition, self.waits = None, None, ()
+        return commit
+
+    def acknowledge(self) -> None:
+        self.is_claimed = True
+        if self._committing:
+            self._committing.open()
+            self._committing = None
+
+    def abandon(self, loss: Exception) -> None:
+        self.loss = loss
+        if self.on_loss:
+            self.on_loss()
+        self._next_commit.open()
+        if self._committing:
+            self._committing.open()
+            self._committing = None

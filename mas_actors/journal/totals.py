@@ -1,0 +1,43 @@
+"""What a run has counted so far. Pages carry it, so that recovery never has to add it up."""
+
+from typing import Any, Protocol, TypeAlias
+
+from attrs import Factory, define
+
+Spend: TypeAlias = dict[str, Any]
+
+
+class Meter(Protocol):
+    def reading(self) -> Spend: ...
+
+
+@define
+class Totals:
+    """Spend is by the path of a scope with caps, where the run's own is `""`.
+
+    Failures recorded before event `forgiven` are void, because the run was resumed since.
+    `raised` has the caps that an operator topped up, by path without its indexes.
+    """
+
+    spend: dict[str, Spend] = Factory(dict)
+    changed: dict[str, Meter] = Factory(dict)
+    script_places: dict[str, int] = Factory(dict)
+    raised: dict[str, dict[str, float]] = Factory(dict)
+    forgiven: int = 0
+
+    def take_changes(self) -> dict[str, Any]:
+        changes: dict[str, Any] = {"spend": {path: m.reading() for path, m in self.changed.items()}}
+        self.changed.clear()
+        if self.script_places:
+            changes["script_places"] = self.script_places
+        if self.forgiven:
+            changes["forgiven"] = self.forgiven
+        if self.raised:
+            changes["raised"] = self.raised
+        return changes
+
+    def apply(self, changes: dict[str, Any]) -> None:
+        self.spend |= changes["spend"]
+        self.script_places = changes.get("script_places", {})
+        self.forgiven = changes.get("forgiven", 0)
+        self.raised = changes.get("raised", {})

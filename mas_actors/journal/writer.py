@@ -1,0 +1,95 @@
+"""The actor that commits for every run at once."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from typing import TypeAlias
+
+from mas_actors.journal.journal import Journal
+from mas_actors.latch import Latch
+from mas_stores import Commit, Conflict, Store, StoreError, Unavailable
+
+logger = logging.getLogger("mas_actors")
+
+LONGEST_PAUSE = 1.0
+
+_Batch: TypeAlias = list[tuple[Journal, Commit]]
+
+
+class JournalWriter:
+    """Whatever arrives during one commit shares the next. A run has one place in the mailbox."""
+
+    def __init__(self, store: Store, on_commit: Callable[[int], None]) -> None:
+        self._store = store
+        self._on_commit = on_commit
+        self._mailbox: dict[Journal, None] = {}
+        self._posted = Latch()
+        self._stopped: StoreError | None = None
+
+    def post(self, journal: Journal) -> None:
+        if self._stopped:
+            asyncio.get_running_loop().call_soon(journal.abandon, self._stopped)
+        elif not self._mailbox:
+            self._posted.open()
+        self._mailbox[journal] = None
+
+    async def run(self) -> None:
+        batch: _Batch = []
+        try:
+            while True:
+                if not self._mailbox:
+                    await self._posted.wait()
+                batch = self._seal()
+                await self._commit(batch)
+                batch.clear()
+        finally:
+            self._stopped = StoreError("the engine stopped before the database answered")
+            for journal in [*self._mailbox, *(journal for journal, _ in batch)]:
+                journal.abandon(self._stopped)
+
+    def _seal(self) -> _Batch:
+        journals, self._mailbox = self._mailbox, {}
+        batch = []
+        for journal in journals:
+            try:
+                if not journal.loss:
+                    batch.append((journal, journal.seal()))
+            except TypeError as error:
+                journal.abandon(StoreError(f"an event cannot be stored: {error}"))
+        return batch
+
+    async def _commit(self, batch: _Batch) -> None:
+        """A refused batch is halved until the refused run stands alone."""
+        try:
+            await self._write([commit for _, commit in batch])
+        except StoreError as refusal:
+            if len(batch) == 1:
+                batch[0][0].abandon(refusal)
+            else:
+                await self._commit(batch[: len(batch) // 2])
+                await self._commit(batch[len(batch) // 2 :])
+            return
+        for journal, _ in batch:
+            journal.acknowledge()
+            self._on_commit(journal.key)
+
+    async def _write(self, commits: list[Commit]) -> None:
+        """An outage is waited out."""
+        pause = 0.0
+        while commits:
+            try:
+                await (self._resend(commits) if pause else self._store.write(commits))
+                return
+            except Unavailable as outage:
+                if not pause:
+                    logger.warning("%s; runs wait until the database is back", outage)
+                pause = min(2 * pause or 0.02, LONGEST_PAUSE)
+                await asyncio.sleep(pause)
+
+    async def _resend(self, commits: list[Commit]) -> None:
+        """The write that met the outage may have landed, and then this one collides with it."""
+        try:
+            await self._store.write(commits)
+        except Conflict:
+            if not await self._store.holds(commits[0].page):
+                raise

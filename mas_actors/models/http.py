@@ -1,0 +1,88 @@
+"""HTTP providers, on one httpx client for the whole engine."""
+
+from functools import cached_property
+
+import httpx
+
+from mas_actors.models.messages import REPLY_TOO_LARGE, ModelError, ModelReply, ModelRequest
+from mas_actors.models.reply_reader import ReplyReader
+from mas_actors.models.request_template import render_body
+from mas_compiler import ir
+from mas_compiler.jsontext import encode_json
+from mas_compiler.text import shorten
+
+MAX_REPLY_BYTES = 4 * 2**20
+LONGEST_RETRY_AFTER = 60.0
+
+# Shorter keys are placeholders for local servers, and masking them would garble messages.
+_SHORTEST_SECRET = 8
+_TIMEOUT = httpx.Timeout(600, connect=10, pool=None)
+_WORTH_RETRYING = {408, 409, 429, *range(500, 600)}
+# A compressed reply could swell past the size limit before it is measured.
+_HEADERS = {"content-type": "application/json", "accept-encoding": "identity"}
+
+
+class Transport:
+    @cached_property
+    def client(self) -> httpx.AsyncClient:
+        # Runs have their own caps on concurrency; a second queue here would only hide waits.
+        limits = httpx.Limits(max_connections=None, max_keepalive_connections=20)
+        return httpx.AsyncClient(timeout=_TIMEOUT, limits=limits)
+
+    async def close(self) -> None:
+        if "client" in vars(self):
+            await self.client.aclose()
+
+
+class HttpModel:
+    def __init__(self, provider: ir.HttpProvider, key: str, transport: Transport) -> None:
+        self._provider = provider
+        self._key = key
+        self._client = transport.client
+        self._reader = ReplyReader(provider.response)
+        slash = "/" if provider.path and not provider.path.startswith("?") else ""
+        self._url = provider.base_url.rstrip("/") + slash + provider.path.lstrip("/")
+        variables = {"api_key": key, "base_url": provider.base_url}
+        self._headers = _HEADERS | {
+            header.name.lower(): "".join(
+                variables[part.name] if isinstance(part, ir.Placeholder) else str(part.value)
+                for part in header.parts
+            ).strip()
+            for header in provider.headers
+        }
+
+    async def complete(self, request: ModelRequest) -> ModelReply:
+        body = encode_json(render_body(self._provider.body, request))
+        try:
+            async with self._client.stream(
+                "POST", self._url, content=body, headers=self._headers
+            ) as response:
+                text = self._masked(await _read_text(response))
+        except httpx.HTTPError as error:
+            cause = self._masked(str(error) or type(error).__name__)
+            message = f"no reply from {self._provider.base_url}: {cause}"
+            raise ModelError(message, retry_after=0) from None
+        if not response.is_success:
+            message = f"HTTP {response.status_code}: {shorten(text.strip(), 500)!r}"
+            raise ModelError(message, retry_after=_retry_after(response))
+        return self._reader.read(text)
+
+    def _masked(self, text: str) -> str:
+        """Servers quote a key that they refuse, and what they say is journaled."""
+        return text.replace(self._key, "[key]") if len(self._key) >= _SHORTEST_SECRET else text
+
+
+async def _read_text(response: httpx.Response) -> str:
+    content = bytearray()
+    async for chunk in response.aiter_bytes():
+        content += chunk
+        if len(content) > MAX_REPLY_BYTES:
+            raise ModelError("the reply is larger than 4 MiB", code=REPLY_TOO_LARGE)
+    return content.decode("utf-8-sig", "replace")
+
+
+def _retry_after(response: httpx.Response) -> float | None:
+    if response.status_code not in _WORTH_RETRYING:
+        return None
+    seconds = response.headers.get("retry-after", "")
+    return min(float(seconds), LONGEST_RETRY_AFTER) if seconds.isdecimal() else 0

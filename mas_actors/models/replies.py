@@ -1,0 +1,85 @@
+"""Reading what a model said, and keeping it."""
+
+import re
+from typing import Any
+
+from mas_actors.models.messages import ModelReply, ToolCall
+from mas_compiler import ir
+from mas_compiler.ir.types import definition
+from mas_compiler.jsontext import parse_json
+from mas_compiler.plan.model import Shape
+from mas_compiler.text import storable
+from mas_compiler.values import Checker, Invalid
+
+CHARS_PER_TOKEN = 4
+
+_FENCE = re.compile(r"```(?:json)?[ \t]*\n?(.*?)```", re.DOTALL | re.IGNORECASE)
+_check_json = Checker({}).check_for(ir.JSON)
+
+
+def reply_to_record(reply: ModelReply, prompt_chars: int) -> dict[str, Any]:
+    """The provider's usage if it gave any, beside our own estimate."""
+    if not isinstance(reply, ModelReply):
+        raise Invalid(f"expected a ModelReply, got a `{type(reply).__name__}`")
+    record: dict[str, Any] = {"text": storable(reply.text or "")}
+    if reply.tool_calls:
+        record["tool_calls"] = [
+            {"name": storable(c.name), "arguments": storable(c.arguments), "id": storable(c.id)}
+            for c in reply.tool_calls
+        ]
+    if reply.opaque is not None:
+        record["opaque"] = _check_json(reply.opaque)
+    if usage := reply.usage:
+        record["usage"] = {"input": int(usage.input_tokens), "output": int(usage.output_tokens)}
+    record["estimated_tokens"] = (prompt_chars + chars_in(reply)) // CHARS_PER_TOKEN
+    return record
+
+
+def reply_from_record(record: dict[str, Any]) -> ModelReply:
+    calls = tuple([ToolCall(**call) for call in record.get("tool_calls", ())])
+    return ModelReply(record["text"], calls, opaque=record.get("opaque"))
+
+
+def chars_in(reply: ModelReply) -> int:
+    return len(reply.text or "") + sum([len(c.name) + len(c.arguments) for c in reply.tool_calls])
+
+
+def read_arguments(call: ToolCall) -> dict[str, Any]:
+    try:
+        arguments = parse_json(call.arguments) if call.arguments.strip() else {}
+    except ValueError as error:
+        raise Invalid(f"they are not valid JSON: {error}") from None
+    if not isinstance(arguments, dict):
+        raise Invalid("they must be a JSON object")
+    return arguments
+
+
+def is_plain_text(shape: Shape) -> bool:
+    return shape.type == ir.STRING
+
+
+def read_answer(text: str, shape: Shape) -> Any:
+    """The value in a final reply. Its type is for the value checker to judge."""
+    if is_plain_text(shape):
+        return _unquoted(text)
+    try:
+        return parse_json(text)
+    except ValueError as error:
+        problem = error
+    fenced = _FENCE.findall(text)
+    content = (fenced[0] if len(fenced) == 1 else text).strip()
+    try:
+        return parse_json(content)
+    except ValueError as error:
+        problem = error if fenced else problem
+    if isinstance(definition(shape.type, shape.types), ir.Enum):
+        return content
+    raise Invalid(f"it is not valid JSON: {problem}")
+
+
+def _unquoted(text: str) -> Any:
+    """Scripts and some models write a `String` answer as JSON."""
+    try:
+        return parse_json(text) if text.lstrip().startswith('"') else text
+    except ValueError:
+        return text

@@ -1,0 +1,1 @@
+"""The host's functions, bound to the tools that a workflow declares."""

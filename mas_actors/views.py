@@ -1,0 +1,154 @@
+"""What a run looks like from outside."""
+
+from datetime import UTC, datetime
+from typing import Any, Literal, TypeAlias
+
+import orjson
+from attrs import asdict, define, frozen
+
+from mas_actors.journal.events import Event
+from mas_compiler.values import Value
+from mas_stores import Run, Status, Wait
+
+AttemptStatus: TypeAlias = Literal["running", "completed", "failed", "aborted", "uncertain"]
+
+_OUTCOMES: dict[str, AttemptStatus] = {
+    "confirmed": "completed",
+    "completed": "completed",
+    "responded": "completed",
+    "failed": "failed",
+    "aborted": "aborted",
+    "released": "aborted",
+    "uncertain": "uncertain",
+}
+RESOLVED_AS: dict[str, AttemptStatus] = {
+    "output": "completed",
+    "retry": "aborted",
+    "fail": "failed",
+}
+
+
+@frozen
+class RunSummary:
+    id: str
+    workflow: str
+    version: str
+    status: Status
+    created_at: str
+    updated_at: str
+
+    @classmethod
+    def of(cls, run: Run) -> "RunSummary":
+        times = timestamp(run.created_at), timestamp(run.updated_at)
+        return cls(run.id, run.workflow, run.version, run.status, *times)
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+@frozen
+class Pending:
+    """One thing that a run waits for: a `resolution` of an uncertain call, or a `worker`."""
+
+    kind: str
+    path: str = ""
+    reason: str | None = None
+    tool: str | None = None
+    args: Value = None
+
+    @classmethod
+    def of(cls, wait: Wait) -> "Pending":
+        request = orjson.loads(wait.request)
+        return cls(wait.kind, wait.path, request["reason"], request["tool"], request["args"])
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self, filter=lambda _, value: value is not None)
+
+
+@define
+class Attempt:
+    """One try at a tool call or a model request, or an activation of an agent or workflow."""
+
+    path: str
+    kind: str
+    name: str
+    status: AttemptStatus = "running"
+
+
+@frozen
+class Spend:
+    """`tokens` is estimated where a provider reports none; `cost` is what clients reported."""
+
+    model_calls: int = 0
+    tool_calls: int = 0
+    activations: int = 0
+    tokens: int = 0
+    cost: str = "0"
+    time: float = 0
+    trace_bytes: int = 0
+
+
+@frozen
+class Error:
+    code: str
+    message: str
+    path: str
+
+
+@frozen
+class RunView(RunSummary):
+    """`output` is as JSON holds it, so a `Decimal` is a string."""
+
+    output: Value
+    error: Error | None
+    spend: Spend
+    pending: list[Pending]
+    attempts: list[Attempt]
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self) | {"pending": [item.to_json() for item in self.pending]}
+
+
+class Attempts:
+    """Folds a run's events into its attempts, in the order in which they began."""
+
+    def __init__(self) -> None:
+        self.all: list[Attempt] = []
+        self.uncertain: dict[int, Attempt] = {}
+        self._latest: dict[tuple[str, str], Attempt] = {}
+        self._effectful: set[str] = set()
+
+    def add(self, event: Event) -> None:
+        subject, _, verb = event.kind.partition(".")
+        data = event.data
+        if event.kind == "tool.started":
+            self._begin(subject, Attempt(event.path, "tool", data["tool"]))
+            if data["effect"] == "effectful":
+                self._effectful.add(event.path)
+        elif event.kind == "model.requested":
+            self._begin(subject, Attempt(event.path, "model", data["model"]))
+        elif event.kind == "activation.started" and data["kind"] != "tool":
+            self._begin(subject, Attempt(event.path, data["kind"], data["name"]))
+        elif verb in _OUTCOMES and (attempt := self._latest.get((subject, event.path))):
+            attempt.status = _OUTCOMES[verb]
+            if verb == "uncertain":
+                self.uncertain[event.seq] = attempt
+
+    def stop(self, *, has_ended: bool) -> None:
+        """No process is working on the run, so no call of it is running."""
+        for attempt in self.all:
+            is_call = attempt.kind in ("tool", "model")
+            if attempt.status == "running" and (is_call or has_ended):
+                is_effect = attempt.kind == "tool" and attempt.path in self._effectful
+                attempt.status = "uncertain" if is_effect else "aborted"
+
+    def _begin(self, subject: str, attempt: Attempt) -> None:
+        lost = self._latest.get((subject, attempt.path))
+        if lost and lost.status == "running":
+            lost.status = "aborted"
+        self._latest[subject, attempt.path] = attempt
+        self.all.append(attempt)
+
+
+def timestamp(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds")

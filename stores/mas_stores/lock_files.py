@@ -1,0 +1,52 @@
+"""Presence on one machine: a locked file, which the system unlocks when its process dies."""
+
+import secrets
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from mas_stores.errors import StoreError
+
+# A younger file may belong to a process that has made it and not yet locked it.
+SWEEP_AFTER = 60
+
+
+class LockFile:
+    def __init__(self, folder: Path) -> None:
+        self.id = secrets.token_hex(8)
+        self._path = folder / self.id
+        self._lock = _lock(self._path)
+        try:
+            folder.mkdir(mode=0o700, exist_ok=True)
+            self._lock.acquire()
+        except OSError as error:
+            raise StoreError(f"cannot make a lock file in {folder}: {error.strerror}") from error
+
+    def end(self) -> None:
+        self._lock.release()
+        with suppress(OSError):
+            self._path.unlink()
+
+
+def is_locked(path: Path) -> bool:
+    if not path.exists():
+        return False
+    try:
+        with _lock(path):
+            return False
+    except Timeout:
+        return True
+
+
+def sweep(folder: Path) -> None:
+    """Removes the files of processes that were killed."""
+    for path in folder.iterdir():
+        with suppress(OSError):
+            if path.stat().st_mtime < time.time() - SWEEP_AFTER and not is_locked(path):
+                path.unlink()
+
+
+def _lock(path: Path) -> FileLock:
+    return FileLock(path, blocking=False, thread_local=False)

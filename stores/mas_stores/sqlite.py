@@ -1,0 +1,166 @@
+"""SQLite, in WAL mode with `synchronous=FULL`. Any number of processes may share the file."""
+
+import asyncio
+import os
+import sqlite3
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from pathlib import Path
+from typing import Self
+
+import aiosqlite
+
+from mas_stores import lock_files
+from mas_stores.database import Presence, Row, Session
+from mas_stores.errors import Conflict, StoreError, Unavailable
+
+FORMAT = 1
+APPLICATION_ID = int.from_bytes(b"MASA")
+POLL_INTERVAL = 0.04
+BUSY_TIMEOUT = 1.0
+
+_BUSY = {sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_PROTOCOL}
+_OUTAGES = {sqlite3.SQLITE_IOERR, sqlite3.SQLITE_FULL, sqlite3.SQLITE_NOMEM}
+_IDENTITY = """
+    SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master)
+    FROM pragma_application_id, pragma_user_version"""
+
+
+class _Connection:
+    def __init__(self, path: Path, connection: aiosqlite.Connection) -> None:
+        self._path = path
+        self._connection = connection
+
+    @classmethod
+    async def open(cls, path: Path) -> Self:
+        try:
+            connection = await aiosqlite.connect(path, isolation_level=None, timeout=BUSY_TIMEOUT)
+        except sqlite3.Error as error:
+            raise StoreError(f"cannot open {path}: {error}") from error
+        return cls(path, connection)
+
+    async def query(self, sql: str, params: Sequence[object] = ()) -> Sequence[Row]:
+        """Waits for as long as another process holds the file: contention is not a fault."""
+        while True:
+            try:
+                return list(await self._connection.execute_fetchall(sql, params))
+            except sqlite3.IntegrityError as error:
+                raise Conflict(str(error)) from error
+            except sqlite3.Error as error:
+                code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+                if code not in _BUSY:
+                    kind = Unavailable if code in _OUTAGES else StoreError
+                    raise kind(f"cannot use {self._path}: {error}") from error
+            await asyncio.sleep(0.01)
+
+    async def roll_back(self) -> None:
+        with suppress(sqlite3.Error):
+            await self._connection.rollback()
+
+    async def close(self) -> None:
+        await self._connection.close()
+
+
+class SqliteDatabase:
+    def __init__(self, path: Path, writer: _Connection, reader: _Connection) -> None:
+        self._path = path
+        self._locks = Path(f"{path.resolve()}-locks")
+        self._writer = writer
+        self._reader = reader
+        self._writing = asyncio.Lock()
+        self._data_version: Sequence[Row] = ()
+
+    @classmethod
+    async def open(cls, path: Path) -> Self:
+        """Makes the file if there is none. One that is not ours is refused untouched."""
+        _create_private(path)
+        async with AsyncExitStack() as on_failure:
+            writer = await _Connection.open(path)
+            on_failure.push_async_callback(writer.close)
+            reader = await _Connection.open(path)
+            on_failure.push_async_callback(reader.close)
+            database = cls(path, writer, reader)
+            await database._prepare()
+            on_failure.pop_all()
+        return database
+
+    async def read(self, sql: str, params: Sequence[object] = ()) -> Sequence[Row]:
+        return await self._reader.query(sql, params)
+
+    async def write(self, sql: str, params: Sequence[object] = ()) -> Sequence[Row]:
+        async with self._writing:
+            return await self._writer.query(sql, params)
+
+    @asynccontextmanager
+    async def transaction(self) -> AsyncIterator[Session]:
+        async with self._writing:
+            try:
+                await self._writer.query("BEGIN IMMEDIATE")
+                yield self._writer
+                await self._writer.query("COMMIT")
+            except BaseException:
+                await self._writer.roll_back()
+                raise
+
+    async def changed(self, timeout: float) -> None:
+        """The writing connection's data version moves only when another one commits."""
+        for _ in range(max(1, round(timeout / POLL_INTERVAL))):
+            await asyncio.sleep(POLL_INTERVAL)
+            seen, self._data_version = self._data_version, await self.write("PRAGMA data_version")
+            if seen != self._data_version:
+                return
+
+    async def announce(self) -> Presence:
+        presence = lock_files.LockFile(self._locks)
+        lock_files.sweep(self._locks)
+        return presence
+
+    async def is_present(self, presence_id: str) -> bool:
+        # An id is a file's name, so one from a tampered row must not lead out of the folder.
+        return presence_id.isalnum() and lock_files.is_locked(self._locks / presence_id)
+
+    async def close(self) -> None:
+        await self._reader.close()
+        await self._writer.close()
+
+    async def _prepare(self) -> None:
+        is_new = await self._is_new(self._writer)
+        await self.write("PRAGMA synchronous=FULL")
+        await self.write("PRAGMA journal_mode=WAL")
+        if not is_new:
+            return
+        async with self.transaction() as session:
+            if await self._is_new(session):
+                schema = Path(__file__).with_name("schema.sql").read_text("utf-8")
+                for statement in schema.split(";\n"):
+                    await session.query(statement)
+                await session.query(f"PRAGMA application_id={APPLICATION_ID}")
+                await session.query(f"PRAGMA user_version={FORMAT}")
+
+    async def _is_new(self, session: Session) -> bool:
+        [(application, format_, tables)] = await session.query(_IDENTITY)
+        if not (application or format_ or tables):
+            return True
+        if application != APPLICATION_ID:
+            raise StoreError(f"{self._path} is another program's database; choose a new file")
+        if format_ != FORMAT:
+            raise StoreError(
+                f"{self._path} is in format {format_}, and this engine reads format {FORMAT}; "
+                "upgrade mas-actors"
+            )
+        return False
+
+
+def _create_private(path: Path) -> None:
+    """Runs hold prompts and customers' data, so a new file is its owner's alone."""
+    if path.is_dir():
+        raise StoreError(f"cannot open {path}: it is a folder")
+    # Closing a file that this process has open in SQLite would drop SQLite's locks on it.
+    try:
+        os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
+    except FileExistsError:
+        pass
+    except FileNotFoundError as error:
+        raise StoreError(f"cannot open {path}: there is no folder {path.parent}") from error
+    except OSError as error:
+        raise StoreError(f"cannot open {path}: {error.strerror}") from error
