@@ -10,7 +10,7 @@ from attrs import Factory, frozen
 
 from mas_actors import errors
 from mas_actors.journal.totals import Totals
-from mas_actors.models.adapters import BUILT_IN_ADAPTERS, MessageAdapter
+from mas_actors.models.adapters import AS_JSON, BUILT_IN_ADAPTERS, MessageAdapter
 from mas_actors.models.bound import BoundAgent
 from mas_actors.models.keys import find_key
 from mas_actors.models.messages import ModelClient
@@ -90,7 +90,9 @@ class Binder:
         def same_for_every_run(totals: Totals) -> ModelClient:
             return client
 
-        return BoundAgent(plan, same_for_every_run, adapter)
+        # The simulated model reads its arguments out of the message.
+        is_simulated = isinstance(client, SimulatedModel)
+        return BoundAgent(plan, same_for_every_run, AS_JSON if is_simulated else adapter)
 
     def _client(self, name: str, provider: ir.Provider) -> ModelClient:
         client = self._providers.get(name, self._providers.get(simple_name(name)))

@@ -24,8 +24,8 @@ class MessageAdapter:
 
 def _as_labelled_text(context: Mapping[str, Value]) -> str:
     """Further lines are indented, so that none of them can pass for a label."""
-    lines = {name: as_text(value).splitlines() for name, value in context.items()}
-    return "\n".join(f"{name}: " + "\n  ".join(content) for name, content in lines.items())
+    lines = {name: as_text(value).splitlines(keepends=True) for name, value in context.items()}
+    return "\n".join(f"{name}: {'  '.join(content)}" for name, content in lines.items())
 
 
 def _as_markdown(context: Mapping[str, Value]) -> str:
@@ -33,8 +33,9 @@ def _as_markdown(context: Mapping[str, Value]) -> str:
     return "\n\n".join(f"## {name}\n\n{body}" for name, body in bodies.items())
 
 
+AS_JSON = MessageAdapter("json", "1", json_text)
 BUILT_IN_ADAPTERS = (
-    MessageAdapter("json", "1", json_text),
+    AS_JSON,
     MessageAdapter("text", "1", _as_labelled_text),
     MessageAdapter("markdown", "1", _as_markdown),
 )

@@ -13,6 +13,7 @@ from mas_compiler.plan.model import AgentPlan, Offer
 DEFAULT_SYSTEM = "You are a careful assistant. The user's message holds what you need to work on."
 ANSWER_IN_TEXT = "Give your final answer as plain text."
 ANSWER_IN_JSON = "Give your final answer as JSON alone, matching this JSON Schema:\n"
+ANSWER_AGAIN = "Answer again, with only a JSON object that has these fields: {}."
 
 
 class BoundAgent:
@@ -29,8 +30,11 @@ class BoundAgent:
         self.render = adapter.render
         self.output_schema = plan.output.json_schema
         in_json = ANSWER_IN_JSON + json_text(self.output_schema)
-        self.instructions = ANSWER_IN_TEXT if is_plain_text(plan.output) else in_json
-        self.system = f"{declared.system or DEFAULT_SYSTEM}\n\n{self.instructions}"
+        instructions = ANSWER_IN_TEXT if is_plain_text(plan.output) else in_json
+        self.system = f"{declared.system or DEFAULT_SYSTEM}\n\n{instructions}"
+        # Small models answer a repeated schema with the schema itself, but follow a list of fields.
+        fields = ", ".join(map(json_text, self.output_schema.get("required", ())))
+        self.reminder = ANSWER_AGAIN.format(fields) if fields else instructions
         self.tools = {offer.name: _spec(offer) for offer in plan.offers}
         self.tool_chars = {
             name: len(name) + len(spec.description) + len(json_text(spec.input_schema))

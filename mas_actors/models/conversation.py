@@ -29,7 +29,8 @@ class Conversation:
         self._messages: list[Message] = []
         self._call_ids: set[str] = set()
         self.chars = len(agent.system) + sum(agent.tool_chars[name] for name in tools)
-        self._add_user(agent.render(context))
+        # Providers refuse an empty message.
+        self._add_user(agent.render(context) or "Begin.")
 
     def request(self) -> ModelRequest:
         agent, messages = self._agent, tuple(self._messages)
@@ -54,7 +55,7 @@ class Conversation:
         self.add_result(call, {"error": message}, is_error=True)
 
     def ask_for_repair(self, problem: str) -> None:
-        self._add_user(f"That answer cannot be used: {problem}.\n{self._agent.instructions}")
+        self._add_user(f"That answer cannot be used: {problem}. {self._agent.reminder}")
 
     def _add_user(self, text: str) -> None:
         self._messages.append(UserMessage(text))

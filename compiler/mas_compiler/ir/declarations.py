@@ -68,7 +68,7 @@ class Agent(Contracted):
     system: str | None = None
     tools: tuple[Allow, ...] = ()
     limits: Limits | None = None
-    adapter: AdapterPin = AdapterPin("json")
+    adapter: AdapterPin = AdapterPin("text")
     sources: tuple[ContextSource, ...] = ()
 
 
