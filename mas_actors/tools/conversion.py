@@ -1,19 +1,32 @@
 """Between the engine's plain values and the host's own classes."""
 
+import dataclasses
 import enum
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Set
 from datetime import date, datetime, time
 from decimal import Decimal
-from functools import cache
+from functools import cache, partial
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 from uuid import UUID
 
+import attrs
+
 from mas_compiler.builder.annotations import is_pydantic_model, symbol_of
+from mas_compiler.jsontext import json_text
+from mas_compiler.text import shorten
 from mas_compiler.values import Invalid, Value
 
 if TYPE_CHECKING:
     from cattrs import Converter
+
+# What each scalar may be made from. Left to itself, cattrs makes "None" of null, and 2 of 2.7.
+_MADE_FROM: dict[type, tuple[type, ...]] = {
+    str: (str, Decimal),
+    bool: (bool,),
+    int: (int, str),
+    float: (float, int, Decimal),
+}
 
 
 def to_python(value: Value, annotation: Any) -> Any:
@@ -31,10 +44,51 @@ def from_python(value: Any, check: Callable[[Any], Value]) -> Value:
     except Invalid:
         pass
     try:
-        plain = _converter().unstructure(value)
+        plain = _plain(value)
     except RecursionError:
         raise Invalid("the value contains itself") from None
     return check(plain)
+
+
+def _plain(value: Any) -> Any:
+    """By what the value is: annotations may be wrong, or name classes that are out of reach."""
+    match value:
+        case enum.Enum():
+            return symbol_of(value)
+        case date() | time():
+            return value.isoformat()
+        case UUID() | PurePath():
+            return str(value)
+        case Mapping():
+            return {_plain_key(key): _plain(content) for key, content in value.items()}
+        case list() | tuple() | Set():
+            return [_plain(item) for item in value]
+    names = _field_names(value)
+    return value if names is None else {name: _plain(getattr(value, name)) for name in names}
+
+
+def _plain_key(key: Any) -> Any:
+    plain = _plain(key)
+    return plain if isinstance(plain, str) else key
+
+
+def _field_names(value: Any) -> list[str] | None:
+    cls: Any = type(value)
+    if is_pydantic_model(cls):
+        return [*cls.model_fields, *(value.model_extra or ()), *cls.model_computed_fields]
+    if attrs.has(cls):
+        return list(attrs.fields_dict(cls))
+    if dataclasses.is_dataclass(cls):
+        return [field.name for field in dataclasses.fields(cls)]
+    return None
+
+
+def _scalar(sources: tuple[type, ...], value: Value, cls: type) -> Any:
+    if _is_enum(cls):
+        return _member(value, cls)
+    if type(value) not in sources:
+        raise TypeError(f"`{cls.__name__}` cannot hold {shorten(json_text(value), 60)}")
+    return cls(format(value, "f") if isinstance(value, Decimal) else value)
 
 
 def _is_enum(annotation: Any) -> bool:
@@ -53,23 +107,17 @@ def _converter() -> "Converter":
     from cattrs import Converter
     from cattrs.strategies import configure_union_passthrough
 
-    as_lists: dict[type, Callable[[Any], Any]] = dict.fromkeys((set, frozenset), list)
-    converter = Converter(detailed_validation=False, unstruct_collection_overrides=as_lists)
+    converter = Converter(detailed_validation=False)
+    for scalar, sources in _MADE_FROM.items():
+        converter.register_structure_hook(scalar, partial(_scalar, sources))
     configure_union_passthrough(str | bool | int | float | None, converter)
     converter.register_structure_hook(Decimal, lambda value, _: Decimal(str(value)))
     converter.register_structure_hook(UUID, lambda value, _: UUID(value))
     converter.register_structure_hook_func(lambda cls: cls is object, lambda value, _: value)
-    converter.register_unstructure_hook(UUID, str)
-    converter.register_unstructure_hook(PurePath, str)
     for moment in (date, datetime, time):
         converter.register_structure_hook(moment, lambda value, cls: cls.fromisoformat(value))
-        converter.register_unstructure_hook(moment, lambda value: value.isoformat())
     converter.register_structure_hook_func(_is_enum, _member)
-    converter.register_unstructure_hook_func(_is_enum, symbol_of)
     converter.register_structure_hook_func(
         is_pydantic_model, lambda value, cls: cls.model_validate(value, by_name=True)
-    )
-    converter.register_unstructure_hook_func(
-        is_pydantic_model, lambda model: converter.unstructure(dict(model))
     )
     return converter

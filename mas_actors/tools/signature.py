@@ -36,8 +36,10 @@ def disagreements(tool: Tool[..., Any], declared: ir.Tool, types: ir.Types) -> I
             yield f"needs a default for `{field.name}`, which is optional"
         elif clash := _compare(field.type, types, parameter.annotation, to_python=True):
             yield f"cannot take `{field.name}`: {clash}"
-    for name, parameter in parameters.items():
-        if not parameter.optional and name != "ctx":
+    given = {"ctx", *(field.name for field in declared.input.fields)}
+    for name, taken in tool.signature.parameters.items():
+        is_starred = taken.kind in (taken.VAR_POSITIONAL, taken.VAR_KEYWORD)
+        if name not in given and taken.default is taken.empty and not is_starred:
             yield f"requires `{name}`, which is not one of its declared inputs"
     if tool.returns is type(None) and _may_return_nothing(declared.output):
         return
