@@ -39,10 +39,11 @@ class Conversation:
         )
 
     def add_reply(self, reply: ModelReply) -> list[ToolCall]:
-        """The calls to answer. Providers refuse a history with broken JSON or a reused id."""
+        """The calls to answer. Providers refuse broken JSON, a reused id and an empty message."""
         calls = [self._identified(call) for call in reply.tool_calls]
         history = tuple([_sendable(call) for call in calls])
-        self._messages.append(ModelReply(reply.text, history, opaque=reply.opaque))
+        if calls or reply.text.strip() or reply.opaque is not None:
+            self._messages.append(ModelReply(reply.text, history, opaque=reply.opaque))
         self.chars += chars_in(reply)
         return calls
 

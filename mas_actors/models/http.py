@@ -1,5 +1,6 @@
 """HTTP providers, on one httpx client for the whole engine."""
 
+import re
 from functools import cached_property
 
 import httpx
@@ -37,7 +38,7 @@ class Transport:
 class HttpModel:
     def __init__(self, provider: ir.HttpProvider, key: str, transport: Transport) -> None:
         self._provider = provider
-        self._key = key
+        self._secret = _spellings(key) if len(key) >= _SHORTEST_SECRET else None
         self._client = transport.client
         self._reader = ReplyReader(provider.response)
         slash = "/" if provider.path and not provider.path.startswith("?") else ""
@@ -69,7 +70,13 @@ class HttpModel:
 
     def _masked(self, text: str) -> str:
         """Servers quote a key that they refuse, and what they say is journaled."""
-        return text.replace(self._key, "[key]") if len(self._key) >= _SHORTEST_SECRET else text
+        return self._secret.sub("[key]", text) if self._secret else text
+
+
+def _spellings(key: str) -> re.Pattern[str]:
+    """JSON writers escape some of what keys hold, such as `/` and `+`."""
+    parts = (c if c.isalnum() else rf"(?:\\?{re.escape(c)}|(?i:\\u{ord(c):04x}))" for c in key)
+    return re.compile("".join(parts))
 
 
 async def _read_text(response: httpx.Response) -> str:

@@ -3,13 +3,23 @@
 from decimal import Decimal
 from typing import Any, Final, Protocol, TypeAlias
 
-from attrs import frozen
+from attrs import field, frozen
+from attrs.validators import instance_of
 
+from mas_compiler import ir
 from mas_compiler.json_schema import JsonSchema
+from mas_compiler.values import Checker
 
 MODEL_FAILED: Final = "MAIL-PROVIDER-001"
 BAD_REPLY: Final = "MAIL-PROVIDER-002"
 REPLY_TOO_LARGE: Final = "MAIL-PROVIDER-003"
+
+_check_cost = Checker({}).check_for(ir.Nullable(ir.DECIMAL))
+
+
+def _exact(cost: Decimal | float | str | None) -> Decimal | None:
+    exact: Decimal | None = _check_cost(cost)
+    return exact
 
 
 @frozen
@@ -21,23 +31,24 @@ class UserMessage:
 class ToolCall:
     """`arguments` is JSON text. An `id` that is missing or used twice is replaced."""
 
-    name: str
-    arguments: str = "{}"
-    id: str = ""
+    name: str = field(validator=instance_of(str))
+    arguments: str = field(default="{}", validator=instance_of(str))
+    id: str = field(default="", validator=instance_of(str))
 
 
 @frozen
 class Usage:
-    input_tokens: int
-    output_tokens: int
-    cost: Decimal | None = None
+    input_tokens: int = field(validator=instance_of(int))
+    output_tokens: int = field(validator=instance_of(int))
+    cost: Decimal | None = field(default=None, converter=_exact)
 
 
 @frozen
 class ModelReply:
     """With no tool calls, `text` is the answer. `opaque` is JSON that comes back unchanged."""
 
-    text: str = ""
+    # SDKs give `None` as the text beside tool calls.
+    text: str = field(default="", validator=instance_of(str | None))
     tool_calls: tuple[ToolCall, ...] = ()
     usage: Usage | None = None
     opaque: Any = None

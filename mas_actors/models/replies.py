@@ -13,8 +13,9 @@ from mas_compiler.values import Checker, Invalid
 
 CHARS_PER_TOKEN = 4
 
-_FENCE = re.compile(r"```(?:json)?[ \t]*\n?(.*?)```", re.DOTALL | re.IGNORECASE)
-_check_json = Checker({}).check_for(ir.JSON)
+# To the last fence, because the answer's own strings may hold some.
+_FENCE = re.compile(r"```(?:\w+[ \t\r]*\n(?!```)|json)?(.*)```", re.DOTALL | re.IGNORECASE)
+_check_opaque = Checker({}).check_for(ir.Schema((ir.Field("opaque", ir.JSON),)))
 
 
 def reply_to_record(reply: ModelReply, prompt_chars: int) -> dict[str, Any]:
@@ -28,9 +29,9 @@ def reply_to_record(reply: ModelReply, prompt_chars: int) -> dict[str, Any]:
             for c in reply.tool_calls
         ]
     if reply.opaque is not None:
-        record["opaque"] = _check_json(reply.opaque)
+        record |= _check_opaque({"opaque": reply.opaque})
     if usage := reply.usage:
-        record["usage"] = {"input": int(usage.input_tokens), "output": int(usage.output_tokens)}
+        record["usage"] = {"input": usage.input_tokens, "output": usage.output_tokens}
     record["estimated_tokens"] = (prompt_chars + chars_in(reply)) // CHARS_PER_TOKEN
     return record
 
@@ -66,8 +67,8 @@ def read_answer(text: str, shape: Shape) -> Any:
         return parse_json(text)
     except ValueError as error:
         problem = error
-    fenced = _FENCE.findall(text)
-    content = (fenced[0] if len(fenced) == 1 else text).strip()
+    fenced = _FENCE.search(text)
+    content = (fenced[1] if fenced else text).strip()
     try:
         return parse_json(content)
     except ValueError as error:

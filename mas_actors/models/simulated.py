@@ -8,6 +8,7 @@ from mas_actors.journal.totals import Totals
 from mas_actors.models.messages import ModelError, ModelReply, ModelRequest, ToolCall, ToolResult
 from mas_compiler import ir
 from mas_compiler.jsontext import json_text, parse_json
+from mas_compiler.text import shorten
 from mas_compiler.values import Checker, Invalid
 
 Scripts: TypeAlias = Mapping[str, Sequence[Mapping[str, Any]]]
@@ -71,7 +72,12 @@ class ScriptedModel:
     async def complete(self, request: ModelRequest) -> ModelReply:
         place = self._places.get(self._name, 0)
         if place >= len(self._steps):
-            raise ModelError(f"the script for `{self._name}` ran out after {place} replies")
+            # Most often an earlier reply was rejected, and this message says why.
+            last = request.messages[-1]
+            told = shorten(last.content if isinstance(last, ToolResult) else last.text, 300)
+            raise ModelError(
+                f"the script for `{self._name}` ran out after {place} replies, at {told!r}"
+            )
         reply = self._steps[place] or _last_tool_result(request)
         if reply is None:
             raise ModelError(f"script {self._name}[{place}] needs a tool result, and there is none")
