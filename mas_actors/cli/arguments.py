@@ -58,7 +58,9 @@ def _advice(given: str, error: ValueError) -> str:
     text, position = getattr(error, "doc", ""), getattr(error, "pos", 0)
     if text[position : position + 1] in tuple("“”‘’'"):  # noqa: RUF001
         return '; JSON takes straight double quotes: "…"'
-    return f"; for a file, write @{given}" if given.endswith(".json") and given[0] != "@" else ""
+    if given.endswith(".json") and given[0] != "@":
+        return f"; for a file, write @{given}"
+    return f", near {text[max(0, position - 15) : position + 15]!r}" if text else ""
 
 
 def _import(location: str) -> ModuleType:
@@ -69,7 +71,7 @@ def _import(location: str) -> ModuleType:
         return importlib.import_module(location)
     except CompileError:
         raise
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise Mistake(f"cannot import {location}: {_describe(error)}") from None
 
 
@@ -88,7 +90,7 @@ def _import_file(path: Path) -> ModuleType:
     return module
 
 
-def _describe(error: Exception) -> str:
+def _describe(error: BaseException) -> str:
     """With the line of the user's own module at which it happened."""
     import traceback
 

@@ -3,7 +3,6 @@
 import shlex
 import sys
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import redirect_stdout
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -11,7 +10,7 @@ import click
 from mas_actors.cli.arguments import read_json, read_tools, read_workflow
 from mas_actors.cli.rendering import describe_pending
 from mas_actors.cli.session import database_option, with_engine
-from mas_actors.cli.terminal import INTERRUPTED, WAITING, Mistake, say_json, tell
+from mas_actors.cli.terminal import INTERRUPTED, WAITING, Mistake, say_json, stdout_reserved, tell
 from mas_actors.errors import RunWaiting
 from mas_compiler import ir
 from mas_compiler.diagnostics import suggest
@@ -48,8 +47,7 @@ def run(
     quiet: bool,
 ) -> None:
     """Run a workflow, and print its output."""
-    # What the user's code prints must not end up among the results.
-    with redirect_stdout(sys.stderr):
+    with stdout_reserved():
         workflow, value = read_workflow(file), read_json("--input", given)
         scripts = _read_script(script)
         _check_script_names(scripts, workflow.document)
@@ -83,10 +81,10 @@ def resume(
 
     async def restart(engine: "Engine") -> "RunHandle[Any]":
         _check_script_names(scripts, (await engine.workflow(run_id)).document)
-        return await engine.restart(run_id, limits=_read_limits(limits))
+        return await engine.restart(run_id, limits=top_up)
 
-    with redirect_stdout(sys.stderr):
-        scripts = _read_script(script)
+    with stdout_reserved():
+        top_up, scripts = _read_limits(limits), _read_script(script)
         output = _see_through(db, restart, quiet=quiet, tools=read_tools(tools), scripts=scripts)
     say_json(output)
 
@@ -147,18 +145,22 @@ def _see_through(
         sys.exit(INTERRUPTED)
 
 
-def _read_script(script: str | None) -> Any:
+def _read_script(script: str | None) -> dict[str, Any]:
     if script is None:
         return {}
     is_marked = script == "-" or script.lstrip()[:1] in ("@", "{")
-    return read_json("--script", script if is_marked else f"@{script}")
+    scripts = read_json("--script", script if is_marked else f"@{script}")
+    # Taken for no script at all, it would let the real provider be called and paid.
+    if not (isinstance(scripts, dict) and scripts):
+        raise Mistake('--script: expected replies by agent or provider, as in {"Name": […]}')
+    return scripts
 
 
-def _check_script_names(scripts: Any, document: ir.Document) -> None:
+def _check_script_names(scripts: dict[str, Any], document: ir.Document) -> None:
     """With a misspelt name, the real provider would be called and paid."""
     declared = [*document.agents, *document.providers]
     known = {*declared, *map(simple_name, declared)}
-    for name in scripts if isinstance(scripts, dict) else ():
+    for name in scripts:
         if name not in known:
             hint = suggest(name, known, "remove it")
             raise Mistake(f"--script: the workflow has no agent or provider `{name}`; {hint}")

@@ -27,8 +27,11 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, 
 
 def is_missing(db: str) -> bool:
     """True where a database could be, but none has been made yet."""
-    path = Path(db).expanduser()
-    return not path.exists() and (db == DEFAULT_DATABASE or path.parent.is_dir())
+    try:
+        path = Path(db).expanduser()
+        return not path.exists() and (db == DEFAULT_DATABASE or path.parent.is_dir())
+    except (OSError, RuntimeError) as error:
+        raise Mistake(f"cannot open {db}: {error}") from None
 
 
 def with_engine(
@@ -46,7 +49,7 @@ def with_engine(
             return await work(engine)
 
     logging.basicConfig(format="%(levelname)s: %(message)s")
-    if not create and is_missing(db):
+    if is_missing(db) and not create:
         raise Mistake(f"there is no database at {db}; give the right one with --db")
     try:
         if db == DEFAULT_DATABASE:
@@ -57,3 +60,6 @@ def with_engine(
         return asyncio.run(session())
     except StoreError as error:
         raise Mistake(str(error)) from None
+    except asyncio.CancelledError:
+        # SIGTERM, while a run was starting or already being stopped.
+        raise KeyboardInterrupt from None

@@ -1,9 +1,11 @@
 """All that the command line prints. Text from users, tools and models stays text."""
 
 import io
+import os
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
 from typing import Any
 
 import click
@@ -35,11 +37,26 @@ class Commands(click.Group):
             tell(f"{error}\n\n{count} error{'s' if count > 1 else ''}")
         except (RunFailed, Mistake) as error:
             tell(f"error: {error}")
+        except KeyboardInterrupt:
+            raise click.exceptions.Exit(INTERRUPTED) from None
         raise click.exceptions.Exit(FAILED)
 
 
 class Mistake(Exception):
     """Something that the command was given cannot be used."""
+
+
+@contextmanager
+def stdout_reserved() -> Iterator[None]:
+    """What the user's code and its child processes print goes to stderr, away from results."""
+    stdout = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        os.dup2(stdout, 1)
+        os.close(stdout)
 
 
 def harmless(text: str) -> str:
