@@ -19,13 +19,38 @@ from mas_actors.models.messages import (
 )
 from mas_actors.views import Pending, RunSummary, RunView
 from mas_compiler import ir
+from mas_compiler.bounds import Bounds, bounds
+from mas_compiler.builder.agents import Agent, Provider, allow
+from mas_compiler.builder.control import Caught, fail, let, parallel, switch, try_, when
+from mas_compiler.builder.functions import (
+    contains,
+    join,
+    largest,
+    length,
+    not_,
+    or_else,
+    record,
+    run_id,
+    select,
+    smallest,
+    total,
+)
+from mas_compiler.builder.loops import each, keep_if, loop
 from mas_compiler.builder.tools import Tool, ToolContext, tool
+from mas_compiler.builder.workflows import child, workflow
 from mas_compiler.diagnostics import CompileError, Diagnostic
 from mas_compiler.ir import Limits
+from mas_compiler.mermaid import mermaid
+from mas_compiler.registry import Catalog, Registry, validate
+from mas_compiler.templates import Template
 from mas_compiler.workflow import Workflow
 from mas_stores import StoreError
 
 __all__ = [
+    "Agent",
+    "Bounds",
+    "Catalog",
+    "Caught",
     "CompileError",
     "Diagnostic",
     "Engine",
@@ -37,13 +62,16 @@ __all__ = [
     "ModelReply",
     "ModelRequest",
     "Pending",
+    "Provider",
     "Refused",
+    "Registry",
     "RunFailed",
     "RunHandle",
     "RunSummary",
     "RunView",
     "RunWaiting",
     "StoreError",
+    "Template",
     "Tool",
     "ToolCall",
     "ToolContext",
@@ -53,7 +81,33 @@ __all__ = [
     "Usage",
     "UserMessage",
     "Workflow",
+    "allow",
+    "bounds",
+    "child",
+    "contains",
+    "each",
+    "fail",
     "ir",
+    "join",
+    "keep_if",
+    "largest",
+    "length",
+    "let",
     "load",
+    "loop",
+    "mermaid",
+    "not_",
+    "or_else",
+    "parallel",
+    "record",
+    "run_id",
+    "select",
+    "smallest",
+    "switch",
     "tool",
+    "total",
+    "try_",
+    "validate",
+    "when",
+    "workflow",
 ]

@@ -23,10 +23,11 @@ from mas_compiler.diagnostics import suggest
 from mas_compiler.ir.declarations import simple_name
 from mas_compiler.ir.part import walk
 from mas_compiler.plan.model import AgentPlan
-from mas_compiler.workflow import Workflow
+from mas_compiler.workflow import PythonParts, Workflow
 
 if TYPE_CHECKING:
     from mas_actors.models.http import Transport
+    from mas_compiler.registry import Catalog, Registry
 
 
 @frozen
@@ -42,7 +43,9 @@ class Binder:
         providers: Mapping[str, ModelClient],
         scripts: Scripts,
         adapters: Iterable[MessageAdapter],
+        grantors: Iterable["Registry | Catalog"],
     ) -> None:
+        self._grantors = tuple(grantors)
         self.resources = AsyncExitStack()
         self._tools = _by_name(tools)
         self._providers = dict(providers)
@@ -51,32 +54,47 @@ class Binder:
         self._threads = Threads()
         self._bound: WeakKeyDictionary[Workflow[Any, Any], Bindings] = WeakKeyDictionary()
 
-    def bind(self, workflow: Workflow[Any, Any]) -> Bindings:
-        """Raises `Refused`. Functions and keys are captured now, and never looked up again."""
+    def bind(self, workflow: Workflow[Any, Any], lent: PythonParts) -> Bindings:
+        """Raises `Refused`. Functions and keys are captured now, and never looked up again.
+
+        What the host gave the engine comes before what a workflow in Python has `lent`.
+        """
         if workflow not in self._bound:
+            self._refuse_what_is_not_granted(workflow)
             _refuse_what_cannot_run(workflow.document)
-            tools = self._bind_tools(workflow)
-            agents = {plan.name: self._bind_agent(plan, workflow) for plan in workflow.plan.agents}
+            tools = self._bind_tools(workflow, {**lent.tools, **self._tools})
+            clients = {**lent.clients, **self._providers}
+            agents = {a.name: self._bind_agent(a, workflow, clients) for a in workflow.plan.agents}
             self._bound[workflow] = Bindings(tools, agents)
         return self._bound[workflow]
 
-    def _bind_tools(self, workflow: Workflow[Any, Any]) -> dict[str, BoundTool]:
+    def _refuse_what_is_not_granted(self, workflow: Workflow[Any, Any]) -> None:
+        if refusals := [
+            found for grantor in self._grantors for found in grantor.refusals(workflow)
+        ]:
+            raise errors.Refused(refusals[0].code, "\n".join(found.message for found in refusals))
+
+    def _bind_tools(
+        self, workflow: Workflow[Any, Any], tools: Mapping[str, Tool[..., Any]]
+    ) -> dict[str, BoundTool]:
         plans, types = workflow.plan.tools, workflow.document.types
         problems = []
         for name, plan in plans.items():
-            if tool := self._tools.get(name):
+            if tool := tools.get(name):
                 found = disagreements(tool, plan.declared, types)
                 problems += [f"tool `{name}` {problem}" for problem in found]
             else:
-                spare = [known for known in self._tools if known not in plans]
+                spare = [known for known in tools if known not in plans]
                 advice = f'pass a function marked @tool(name="{name}") in `tools`, or with --tools'
                 near = suggest(name, spare, "").replace("did you mean", "is it")
                 problems.append(f"tool `{name}` is not bound; {advice}" + (near and f" ({near})"))
         if problems:
             raise errors.Refused(errors.NOT_GRANTED, "\n".join(problems))
-        return {name: BoundTool(self._tools[name], plans[name], self._threads) for name in plans}
+        return {name: BoundTool(tools[name], plans[name], self._threads) for name in plans}
 
-    def _bind_agent(self, plan: AgentPlan, workflow: Workflow[Any, Any]) -> BoundAgent:
+    def _bind_agent(
+        self, plan: AgentPlan, workflow: Workflow[Any, Any], clients: Mapping[str, ModelClient]
+    ) -> BoundAgent:
         pin, provider = plan.declared.adapter, plan.declared.provider
         adapter = self._adapters.get((pin.id, pin.version))
         if adapter is None:
@@ -85,7 +103,7 @@ class Binder:
         for name in (plan.name, simple_name(plan.name), provider, simple_name(provider)):
             if name in self._scripts:
                 return BoundAgent(plan, partial(ScriptedModel, name, self._scripts[name]), adapter)
-        client = self._client(provider, workflow.document.providers[provider])
+        client = self._client(provider, workflow.document.providers[provider], clients)
 
         def same_for_every_run(totals: Totals) -> ModelClient:
             return client
@@ -94,8 +112,10 @@ class Binder:
         is_simulated = isinstance(client, SimulatedModel)
         return BoundAgent(plan, same_for_every_run, AS_JSON if is_simulated else adapter)
 
-    def _client(self, name: str, provider: ir.Provider) -> ModelClient:
-        client = self._providers.get(name, self._providers.get(simple_name(name)))
+    def _client(
+        self, name: str, provider: ir.Provider, clients: Mapping[str, ModelClient]
+    ) -> ModelClient:
+        client = clients.get(name, clients.get(simple_name(name)))
         if client is not None and callable(getattr(client, "complete", None)):
             return client
         if client is not None or isinstance(provider, ir.HostProvider):
@@ -123,7 +143,7 @@ def _by_name(functions: Iterable[Callable[..., Any]]) -> dict[str, Tool[..., Any
     for function in functions:
         if not callable(function):
             raise errors.Refused(errors.NOT_GRANTED, f"`tools` takes functions, not {function!r}")
-        tool = function if isinstance(function, Tool) else Tool(function, None, None)
+        tool = function if isinstance(function, Tool) else Tool(function)
         if tools.setdefault(tool.name, tool).function != tool.function:
             raise errors.Refused(errors.NOT_GRANTED, f"two tools are named `{tool.name}`")
     return tools

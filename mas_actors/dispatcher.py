@@ -58,6 +58,7 @@ class Dispatcher:
         self.archive = Archive(host.store)
         self.writer = JournalWriter(host.store, self._on_commit)
         self.active: dict[int, ActiveRun] = {}
+        self.deployed = dict(served)
         self.is_closing = False
         self._host = host
         self._store = host.store
@@ -81,7 +82,8 @@ class Dispatcher:
     def create(
         self, workflow: Workflow[Any, Any], run_id: str, given: Value, owner: str
     ) -> ActiveRun:
-        bindings = self._binder.bind(workflow)
+        bindings = self._binder.bind(workflow, workflow.python)
+        self.deployed[workflow.name] = workflow
         journal = self._new_journal(self._keys.next())
         program = self.archive.program(workflow)
         nonce = record_creation(journal, run_id, workflow.name, program, given, owner)
@@ -100,9 +102,11 @@ class Dispatcher:
         owner = await self.owner()
         if run.key in self.active or (run.owner != owner and await self.archive.is_owned(run)):
             return self.active.get(run.key)
-        workflow = await self.archive.workflow(run)
+        stored = await self.archive.workflow(run)
+        deployed = self.deployed.get(run.workflow, stored)
+        workflow = deployed if deployed.version == run.version else stored
         stop = Stop("cancel") if run.status == "cancelling" else stop
-        bindings = Bindings() if stop else self._binder.bind(workflow)
+        bindings = Bindings() if stop else self._binder.bind(workflow, deployed.python)
         journal = self._new_journal(run.key)
         claim = await reclaim(
             run, journal, workflow.plan, bindings, self._host, owner, top_up or {}

@@ -4,7 +4,7 @@ import asyncio
 import os
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from contextlib import AsyncExitStack
-from typing import Any, Final, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Final, Self, TypeVar
 
 import anyio
 
@@ -19,10 +19,20 @@ from mas_actors.journal.journal import Journal
 from mas_actors.models.adapters import MessageAdapter
 from mas_actors.models.messages import ModelClient
 from mas_actors.models.simulated import Scripts
-from mas_actors.submission import GivenLimits, admit, check_run_id, check_same, read_limits
+from mas_actors.submission import (
+    GivenLimits,
+    admit,
+    ceilings,
+    check_run_id,
+    check_same,
+    read_limits,
+)
 from mas_actors.views import RunSummary, RunView
 from mas_compiler.workflow import Workflow
 from mas_stores import ENDED, WAITING, Conflict, Run, Status, Store
+
+if TYPE_CHECKING:
+    from mas_compiler.registry import Catalog, Registry
 
 NOTHING: Final[Any] = object()
 
@@ -37,6 +47,7 @@ class Engine:
     """Runs workflows durably. Leaving its `async with` releases unfinished runs for later.
 
     `tools`, `providers`, `scripts` and `adapters` are what workflows are bound to, by name.
+    A `registry` or `catalog` refuses workflows that ask for more than it grants.
     `limits` are ceilings for every run. With `workflows`, it also takes up their queued and
     orphaned runs. `deps` reaches tools as `ctx.deps`. An effectful call that is told to stop
     has `grace` seconds to finish before it becomes uncertain.
@@ -52,13 +63,17 @@ class Engine:
         adapters: Iterable[MessageAdapter] = (),
         workflows: Iterable[Workflow[Any, Any]] = (),
         limits: GivenLimits | None = None,
+        registry: "Registry | None" = None,
+        catalog: "Catalog | None" = None,
         deps: object = None,
         grace: float = 5.0,
     ) -> None:
         self._database = database
-        self._binder = Binder(tools, providers or {}, scripts or {}, adapters)
+        self._binder = Binder(
+            tools, providers or {}, scripts or {}, adapters, filter(None, (registry, catalog))
+        )
         self._served = {workflow.name: workflow for workflow in workflows}
-        self._ceilings = read_limits(limits)
+        self._ceilings = ceilings(limits, catalog.document.limits if catalog else None)
         self._deps = deps
         self._grace = grace
         self._opened: Dispatcher | None = None
@@ -69,7 +84,7 @@ class Engine:
         async with AsyncExitStack() as stack:
             await stack.enter_async_context(self._binder.resources)
             for workflow in self._served.values():
-                self._binder.bind(workflow)
+                self._binder.bind(workflow, workflow.python)
             if isinstance(self._database, Store):
                 self._store = self._database
             else:
@@ -111,10 +126,11 @@ class Engine:
                 raise
         else:
             if await _is_stored(active.journal):
-                return self._handle(run_id, active)
+                return self._handle(run_id, active, workflow)
         run = await self._attach(workflow, input, run_id)
+        dispatcher.deployed[workflow.name] = workflow
         can_go_on = run.status not in (*ENDED, *WAITING)
-        return self._handle(run_id, await dispatcher.claim(run) if can_go_on else None)
+        return self._handle(run_id, await dispatcher.claim(run) if can_go_on else None, workflow)
 
     async def submit(
         self, workflow: Workflow[In, Out], input: In, *, run_id: str | None = None
@@ -125,7 +141,7 @@ class Engine:
         journal.flush()
         if not await _is_stored(journal):
             await self._attach(workflow, input, run_id)
-        return RunHandle(run_id, dispatcher, self._store, takes_up=False)
+        return RunHandle(run_id, dispatcher, self._store, None, workflow, takes_up=False)
 
     async def resume(self, run_id: str, *, limits: GivenLimits | None = None) -> Any:
         """Continues an interrupted, answered or failed run, as `run` does. `limits` top it up."""
@@ -135,14 +151,15 @@ class Engine:
         """As `resume`, but returns a handle at once."""
         dispatcher, top_up = self._dispatcher, read_limits(limits)
         run = await dispatcher.archive.run(run_id)
+        deployed = dispatcher.deployed.get(run.workflow)
         if run.status == "failed" and (pending := await dispatcher.archive.pending(run)):
             raise errors.RunWaiting(run_id, pending)
         if run.status in ("completed", "cancelled") or (run.status in WAITING and not top_up):
-            return self._handle(run_id)
+            return self._handle(run_id, None, deployed)
         active = await dispatcher.claim(run, top_up)
         if active:
             await _is_stored(active.journal)
-        return self._handle(run_id, active)
+        return self._handle(run_id, active, deployed)
 
     async def resolve(
         self,
@@ -203,8 +220,13 @@ class Engine:
             raise closed()
         return self._opened
 
-    def _handle(self, run_id: str, active: ActiveRun | None = None) -> RunHandle[Any]:
-        return RunHandle(run_id, self._dispatcher, self._store, active)
+    def _handle(
+        self,
+        run_id: str,
+        active: ActiveRun | None = None,
+        workflow: Workflow[Any, Any] | None = None,
+    ) -> RunHandle[Any]:
+        return RunHandle(run_id, self._dispatcher, self._store, active, workflow)
 
     async def _attach(self, workflow: Workflow[Any, Any], given: Any, run_id: str) -> Run:
         archive = self._dispatcher.archive

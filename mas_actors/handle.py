@@ -2,12 +2,15 @@
 
 from collections.abc import AsyncIterator
 from time import time
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
 from mas_actors import errors
 from mas_actors.actors.run import Ending, Stop
 from mas_actors.dispatcher import ActiveRun, Dispatcher, closed
 from mas_actors.journal.events import Event
+from mas_actors.tools.conversion import to_python
+from mas_compiler.values import Invalid
+from mas_compiler.workflow import Workflow
 from mas_stores import ENDED, WAITING, Conflict, Run, Store
 
 LOOK_AGAIN_AFTER = 0.05
@@ -28,6 +31,7 @@ class RunHandle(Generic[Out]):
         dispatcher: Dispatcher,
         store: Store,
         active: ActiveRun | None = None,
+        workflow: Workflow[Any, Out] | None = None,
         *,
         takes_up: bool = True,
     ) -> None:
@@ -38,14 +42,23 @@ class RunHandle(Generic[Out]):
         self._store = store
         self._active = active
         self._takes_up = takes_up
+        self._returns = workflow.python.returns if workflow else Any
 
     async def result(self, *, through_waits: bool = True) -> Out:
         """Raises `RunFailed`, and without `through_waits`, `RunWaiting`."""
+        output: Out = await self.plain_result(through_waits=through_waits)
+        try:
+            return output if self._returns is Any else cast(Out, to_python(output, self._returns))
+        except Invalid as invalid:
+            message = f"the run completed, but its class refuses its output: {invalid}"
+            raise errors.RunFailed(errors.INVALID, message) from invalid
+
+    async def plain_result(self, *, through_waits: bool = True) -> Any:
+        """As `result`, in dicts and lists even if the workflow returns a class of its own."""
         ending = await self._ending(through_waits=through_waits)
         if ending.error:
             raise errors.RunFailed(**ending.error)
-        output: Out = ending.output
-        return output
+        return ending.output
 
     async def events(self, after: int = 0, *, follow: bool = True) -> AsyncIterator[Event]:
         """Committed events in order, until the run ends. A slow reader slows no run."""

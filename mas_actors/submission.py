@@ -62,6 +62,13 @@ def check_same(
     raise errors.Refused(errors.IMMUTABLE, message)
 
 
+def ceilings(*given: GivenLimits | None) -> Caps:
+    lowest: dict[str, float] = {}
+    for caps in map(read_limits, given):
+        lowest |= {cap: min(value, lowest.get(cap, value)) for cap, value in caps.items()}
+    return lowest
+
+
 def read_limits(limits: GivenLimits | None) -> Caps:
     given = limits.declared() if isinstance(limits, ir.Limits) else limits or {}
     caps = {}

@@ -1,8 +1,10 @@
 """A checked workflow, and the ways to get one."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Any, Generic, TypeVar
+
+from attrs import Factory, frozen
 
 from mas_compiler import ir
 from mas_compiler.diagnostics import CompileError, Diagnostic
@@ -18,6 +20,15 @@ In = TypeVar("In")
 Out = TypeVar("Out")
 
 
+@frozen
+class PythonParts:
+    """What a workflow written in Python brings along: its functions, clients and result's class."""
+
+    tools: Mapping[str, Any] = Factory(dict)
+    clients: Mapping[str, Any] = Factory(dict)
+    returns: Any = Any
+
+
 class Workflow(Generic[In, Out]):
     """A document that the validator has passed. Get one from `load` or `@workflow`."""
 
@@ -25,6 +36,7 @@ class Workflow(Generic[In, Out]):
         if findings.issues:
             raise CompileError(diagnose(findings.document, findings.issues))
         self.findings = findings
+        self.python = PythonParts()
 
     @staticmethod
     def from_json(data: object) -> "Workflow[Any, Any]":

@@ -1,16 +1,31 @@
 """Commands that read a workflow, and run nothing."""
 
-import click
+import json
 
-from mas_actors.cli.arguments import read_workflow
-from mas_actors.cli.terminal import say_json, tell
+import click
+from attrs import asdict
+
+from mas_actors.cli.arguments import read_json, read_workflow
+from mas_actors.cli.session import json_option
+from mas_actors.cli.terminal import say, say_json, table, tell
+from mas_compiler.workflow import FORMAT
 
 
 @click.command()
 @click.argument("file")
-def validate(file: str) -> None:
+@click.option("--registry", metavar="FILE", help="A registry snapshot that it must keep to.")
+@click.option("--catalog", metavar="FILE", help="A catalog that it must keep to.")
+def validate(file: str, registry: str | None, catalog: str | None) -> None:
     """Check a workflow, and report every error in it."""
-    tell(f"{file}: workflow {read_workflow(file).name} is valid")
+    workflow = read_workflow(file)
+    if registry or catalog:
+        from mas_compiler.registry import Catalog, Registry
+
+        if registry:
+            Registry.from_json(read_json("--registry", f"@{registry}")).enforce(workflow)
+        if catalog:
+            Catalog.from_json(read_json("--catalog", f"@{catalog}")).enforce(workflow)
+    tell(f"{file}: workflow {workflow.name} is valid")
 
 
 @click.command("compile")
@@ -20,4 +35,40 @@ def compile_(file: str) -> None:
     say_json(read_workflow(file).to_json())
 
 
-COMMANDS = (validate, compile_)
+@click.command()
+def schema() -> None:
+    """Print the JSON Schema of the IR."""
+    from mas_compiler.ir.document_schema import document_schema
+
+    say_json(document_schema(FORMAT))
+
+
+@click.command()
+@click.argument("file")
+def graph(file: str) -> None:
+    """Print a workflow as a Mermaid diagram."""
+    from mas_compiler.mermaid import mermaid
+
+    say(mermaid(read_workflow(file)))
+
+
+@click.command("bounds")
+@click.argument("file")
+@json_option
+def bounds_(file: str, as_json: bool) -> None:
+    """Print the most calls that a workflow can make, beside its caps."""
+    from mas_compiler.bounds import bounds
+
+    worst = bounds(read_workflow(file))
+    if as_json:
+        # Nested loops multiply past the 64 bits that our own encoder holds.
+        say(json.dumps(asdict(worst), indent=2))
+        return
+    rows = [("", "AT MOST", "CAP", "")]
+    for name, cap in worst.caps.items():
+        most = getattr(worst, name)
+        rows.append((name, f"{most:,}", f"{cap:,}", "the cap may stop a run" if most > cap else ""))
+    say(table(rows))
+
+
+COMMANDS = (validate, compile_, schema, graph, bounds_)

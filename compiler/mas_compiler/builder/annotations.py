@@ -15,7 +15,7 @@ import attrs
 from attrs import frozen
 
 from mas_compiler import ir
-from mas_compiler.ir.codec import alternatives
+from mas_compiler.ir.codec import alternatives, digest
 from mas_compiler.ir.declarations import unique_name
 from mas_compiler.ir.types import BUILT_IN
 
@@ -49,6 +49,13 @@ class PythonField:
     description: str | None = None
 
 
+@frozen
+class Parameters:
+    """A function's parameters, standing where the annotation of a record would."""
+
+    fields: tuple[PythonField, ...]
+
+
 def is_pydantic_model(annotation: Any) -> bool:
     return isinstance(annotation, type) and hasattr(annotation, "model_validate")
 
@@ -68,11 +75,19 @@ def bare(annotation: Any) -> Any:
 
 def fields_of(cls: Any) -> list[PythonField] | None:
     """`None` unless it is an attrs class, a dataclass, a Pydantic model or a `TypedDict`."""
+    if isinstance(cls, Parameters):
+        return list(cls.fields)
     if not isinstance(cls, type):
         return None
     if is_pydantic_model(cls):
         return [
-            PythonField(name, f.annotation, not f.is_required(), _plain(f.default), f.description)
+            PythonField(
+                name,
+                f.annotation,
+                not f.is_required(),
+                _default(f.default, f.default_factory),
+                f.description,
+            )
             for name, f in cls.model_fields.items()  # type: ignore[attr-defined]
         ]
     if not (attrs.has(cls) or dataclasses.is_dataclass(cls) or is_typeddict(cls)):
@@ -82,34 +97,57 @@ def fields_of(cls: Any) -> list[PythonField] | None:
     except NameError as error:
         raise Unmappable(f"an annotation of `{cls.__name__}` cannot be read: {error}") from None
     return [
-        PythonField(name, hints.get(name, Any), optional, _plain(default))
+        PythonField(name, hints.get(name, Any), optional, default)
         for name, optional, default in _declared_fields(cls)
     ]
 
 
 def _declared_fields(cls: Any) -> list[tuple[str, bool, Any]]:
     if attrs.has(cls):
-        return [(f.name, f.default is not attrs.NOTHING, f.default) for f in attrs.fields(cls)]
+        return [
+            (
+                f.name,
+                f.default is not attrs.NOTHING,
+                _default(f.default, getattr(f.default, "factory", None)),
+            )
+            for f in attrs.fields(cls)
+        ]
     if is_typeddict(cls):
         return [(name, name in cls.__optional_keys__, NO_DEFAULT) for name in cls.__annotations__]
     missing = dataclasses.MISSING
     return [
-        (f.name, f.default is not missing or f.default_factory is not missing, f.default)
+        (
+            f.name,
+            (f.default, f.default_factory) != (missing, missing),
+            _default(f.default, f.default_factory),
+        )
         for f in dataclasses.fields(cls)
     ]
 
 
-def _plain(default: Any) -> Any:
-    is_plain = isinstance(default, str | int | float | Decimal | NoneType | enum.Enum)
-    is_marker = default is attrs.NOTHING or default is dataclasses.MISSING
-    return default if is_plain and not is_marker else NO_DEFAULT
+def _default(value: Any, factory: Any) -> Any:
+    return factory() if factory in (list, dict, tuple) else plain_default(value)
+
+
+def plain_default(value: Any) -> Any:
+    """A default that a workflow can hold as a literal, else `NO_DEFAULT`."""
+    is_marker = value is attrs.NOTHING or value is dataclasses.MISSING
+    is_plain = isinstance(value, str | int | float | Decimal | enum.Enum | list | tuple | None)
+    return value if is_plain and not is_marker else NO_DEFAULT
 
 
 def docstring(owner: Any) -> str | None:
-    text = owner.__doc__ if not isinstance(owner, type) else owner.__dict__.get("__doc__")
+    text = vars(owner).get("__doc__") if isinstance(owner, type) else owner.__doc__
     # A dataclass with no docstring is given its signature as one.
-    is_made_up = dataclasses.is_dataclass(owner) and str(text).startswith(f"{owner.__name__}(")  # type: ignore[union-attr]
+    is_made_up = isinstance(owner, type) and str(text).startswith(f"{owner.__name__}(")
     return inspect.cleandoc(text) if text and not is_made_up else None
+
+
+def _literal_name(symbols: tuple[str, ...]) -> str:
+    """Made of the symbols, so that the same `Literal` has the same name in every workflow."""
+    spelled = "|".join(symbols)
+    is_readable = len(symbols) > 1 and len(spelled) <= 60 and all(map(str.isidentifier, symbols))
+    return spelled if is_readable else f"Literal-{digest(list(symbols))[:8]}"
 
 
 class TypeMapper:
@@ -119,26 +157,27 @@ class TypeMapper:
         self.types: dict[str, ir.Schema | ir.Enum] = {}
         self._names: dict[Any, str] = {}
 
-    def type_of(self, annotation: Any, label: str = "Value") -> ir.Type:
-        """`label` names an enum that `Literal` spells out in place."""
+    def type_of(self, annotation: Any) -> ir.Type:
         annotation = bare(annotation)
         origin, args = get_origin(annotation) or annotation, get_args(annotation)
+        if isinstance(annotation, Parameters):
+            return self.schema(list(annotation.fields))
         options = alternatives(annotation)
         if len(options) > 1:
             present = [option for option in options if option is not NoneType]
-            inner = self.type_of(present[0], label) if len(present) == 1 else ir.JSON
+            inner = self.type_of(present[0]) if len(present) == 1 else ir.JSON
             return inner if inner == ir.JSON else ir.Nullable(inner)
         if getattr(origin, "_name", None) in ("Required", "NotRequired"):
-            return self.type_of(args[0], label)
+            return self.type_of(args[0])
         if origin in _ANYTHING:
             return ir.JSON
         if origin in _SCALARS:
             return _SCALARS[origin]
         if origin in _LISTS:
             kinds = {arg for arg in args if arg is not Ellipsis}
-            return ir.ListOf(self.type_of(kinds.pop() if len(kinds) == 1 else Any, label))
+            return ir.ListOf(self.type_of(kinds.pop() if len(kinds) == 1 else Any))
         if origin is Literal and all(isinstance(arg, str) for arg in args):
-            return self._enum(annotation, label, args)
+            return self._enum(annotation, _literal_name(args), args)
         if isinstance(annotation, type) and issubclass(annotation, enum.Enum):
             return self._enum(annotation, annotation.__name__, tuple(map(symbol_of, annotation)))
         return self._record(annotation)
@@ -149,10 +188,7 @@ class TypeMapper:
     def _field(self, field: PythonField) -> ir.Field:
         notes = get_args(field.annotation) if get_origin(field.annotation) is Annotated else ()
         description = next((note for note in notes if isinstance(note, str)), field.description)
-        label = field.name.title().replace("_", "")
-        return ir.Field(
-            field.name, self.type_of(field.annotation, label), field.optional, description
-        )
+        return ir.Field(field.name, self.type_of(field.annotation), field.optional, description)
 
     def _enum(self, annotation: Any, name: str, symbols: tuple[str, ...]) -> ir.Type:
         if annotation not in self._names:

@@ -1,15 +1,22 @@
-"""`@tool`: a function that workflows may call."""
+"""`@tool`: a function that workflows and agents may call."""
 
 import inspect
-from collections.abc import Callable
-from functools import cached_property, update_wrapper
-from typing import Any, Generic, ParamSpec, Protocol, TypeVar, get_type_hints
+from collections.abc import Callable, Coroutine
+from functools import update_wrapper
+from types import NoneType
+from typing import Any, Concatenate, Generic, ParamSpec, Protocol, TypeVar, Unpack, cast, overload
 
 from mas_compiler import ir
-from mas_compiler.builder.annotations import NO_DEFAULT, PythonField
+from mas_compiler.builder.annotations import Parameters, PythonField, bare, docstring, fields_of
+from mas_compiler.builder.callees import Callee, Contracts, trace_contracts
+from mas_compiler.builder.origins import span_of
+from mas_compiler.builder.signatures import Signature
+from mas_compiler.builder.symbolic import members
+from mas_compiler.builder.trace import Trace, mistake, tracing
 
 P = ParamSpec("P")
 R = TypeVar("R")
+T = TypeVar("T")
 
 
 class ToolContext(Protocol):
@@ -38,61 +45,106 @@ class ToolContext(Protocol):
         """What the host gave the engine as `deps`."""
 
 
-class Tool(Generic[P, R]):
-    """`effect` is `None` where the function leaves that to the workflow's declaration."""
+class ToolOptions(Contracts, total=False):
+    """A workflow from a file declares these itself; then only `name` and `effect` are read."""
 
-    def __init__(
-        self, function: Callable[..., Any], name: str | None, effect: ir.Effect | None
-    ) -> None:
+    name: str
+    effect: ir.Effect
+    retry: int
+    timeout: str
+
+
+class Tool(Callee, Generic[P, R]):
+    """In a workflow, calling it adds a step. Anywhere else, that calls `function`."""
+
+    kind = "tool"
+
+    def __init__(self, function: Callable[..., Any], **options: Unpack[ToolOptions]) -> None:
+        if unknown := options.keys() - ToolOptions.__annotations__.keys():
+            raise TypeError(f"@tool has no option `{unknown.pop()}`")
         update_wrapper(self, function, updated=())
         self.function = function
-        self.name: str = name or function.__name__
-        self.effect = effect
+        self.name = options.get("name") or function.__name__
+        self.effect = options.get("effect")
+        self._declared = options
+        self._signature = Signature(function)
 
-    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
-        result: R = self.function(*args, **kwargs)
-        return result
-
-    @cached_property
+    @property
     def signature(self) -> inspect.Signature:
-        return inspect.signature(self.function)
+        return self._signature.python
 
-    @cached_property
+    @property
     def parameters(self) -> list[PythonField]:
         """Those that can be given by name, `ctx` among them."""
-        return [
-            PythonField(name, self._evaluated(p.annotation), p.default is not NO_DEFAULT)
-            for name, p in self.signature.parameters.items()
-            if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)
-        ]
+        return self._signature.parameters
 
-    @cached_property
+    @property
     def returns(self) -> Any:
-        return self._evaluated(self.signature.return_annotation)
+        return self._signature.returns
 
-    def _evaluated(self, annotation: Any) -> Any:
-        """One at a time, so that a name imported only for type checkers spoils no other."""
-        holder = type("Holder", (), {"__annotations__": {"value": annotation}})
-        namespace = getattr(inspect.unwrap(self.function), "__globals__", {})
-        try:
-            return get_type_hints(holder, namespace, include_extras=True)["value"]
-        except NameError:
-            return annotation
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
+        if not tracing():
+            return cast(R, self.function(*args, **kwargs))
+        given = members(self._signature.arguments(args, kwargs, without="ctx"))
+        return cast(R, self._step(ir.Task, self.returns, given))
+
+    def declare(self, trace: Trace) -> None:
+        known = trace.functions.setdefault(self.name, self)
+        if known.function != self.function:
+            raise mistake(f"two different tools are named `{self.name}`", "rename one of them")
+        if self.name not in trace.sections["tools"] or known._declared != self._declared:
+            trace.declare("tools", {self.name: trace.mapped(lambda: self._contract(trace))})
+
+    def _contract(self, trace: Trace) -> ir.Tool:
+        """A class that it returns is spelled out in place, as `.mail` writes a tool's output."""
+        inputs = [parameter for parameter in self.parameters if parameter.name != "ctx"]
+        outputs = [] if self.returns is NoneType else fields_of(bare(self.returns))
+        return ir.Tool(
+            input=trace.mapper.schema(inputs),
+            output=trace.type_of(self.returns) if outputs is None else trace.mapper.schema(outputs),
+            effect=self.effect or "effectful",
+            retry=self._declared.get("retry"),
+            timeout=self._declared.get("timeout"),
+            description=docstring(self.function),
+            origin=span_of(self.function),
+            **trace_contracts(self._declared, Parameters(tuple(inputs)), self.returns),
+        )
 
     def __repr__(self) -> str:
         return f"<tool {self.name}>"
 
 
+class _Decorator(Protocol):
+    """A workflow sees the awaited result, and does not pass a `ctx` that comes first."""
+
+    @overload
+    def __call__(
+        self, function: Callable[Concatenate[ToolContext, P], Coroutine[Any, Any, T]], /
+    ) -> Tool[P, T]: ...
+    @overload
+    def __call__(self, function: Callable[P, Coroutine[Any, Any, T]], /) -> Tool[P, T]: ...
+    @overload
+    def __call__(self, function: Callable[Concatenate[ToolContext, P], T], /) -> Tool[P, T]: ...
+    @overload
+    def __call__(self, function: Callable[P, T], /) -> Tool[P, T]: ...
+
+
+@overload
 def tool(
-    function: Callable[..., Any] | None = None,
-    /,
-    *,
-    name: str | None = None,
-    effect: ir.Effect | None = None,
-) -> Any:
+    function: Callable[Concatenate[ToolContext, P], Coroutine[Any, Any, T]], /
+) -> Tool[P, T]: ...
+@overload
+def tool(function: Callable[P, Coroutine[Any, Any, T]], /) -> Tool[P, T]: ...
+@overload
+def tool(function: Callable[Concatenate[ToolContext, P], T], /) -> Tool[P, T]: ...
+@overload
+def tool(function: Callable[P, T], /) -> Tool[P, T]: ...
+@overload
+def tool(**options: Unpack[ToolOptions]) -> _Decorator: ...
+def tool(function: Callable[..., Any] | None = None, /, **options: Unpack[ToolOptions]) -> Any:
     """Makes a function a tool, under `name` or its own. A plain `def` runs in a thread."""
     if function is None:
-        return lambda function: Tool(function, name, effect)
+        return lambda function: Tool(function, **options)
     if not callable(function):
         raise TypeError(f"write @tool(name={function!r})")
-    return Tool(function, name, effect)
+    return Tool(function, **options)

@@ -1,0 +1,159 @@
+"""Agents, their providers, and what they are allowed to call."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, Generic, TypeVar, Unpack, overload
+
+from attrs import field, frozen
+
+from mas_compiler import ir
+from mas_compiler.builder.annotations import NO_DEFAULT
+from mas_compiler.builder.callees import Callee, Contracts, compute, trace_contracts
+from mas_compiler.builder.symbolic import label_of, lift, members
+from mas_compiler.builder.tools import Tool
+from mas_compiler.builder.trace import Trace, here
+from mas_compiler.builder.workflows import Child
+from mas_compiler.diagnostics import Span
+from mas_compiler.ir.declarations import unique_name
+from mas_compiler.workflow import Workflow
+
+Out = TypeVar("Out")
+
+
+@frozen
+class Provider:
+    """By default, a client that the host binds by this name. A script can stand in for any."""
+
+    name: str
+    definition: ir.Provider = field(factory=ir.HostProvider)
+
+
+@frozen
+class Allowed:
+    callee: Callee
+    when: Callable[[Any], bool] | None = None
+    bind: Callable[[Any], Mapping[str, Any]] | None = None
+    origin: Span = field(factory=here)
+
+
+def allow(
+    callee: Callable[..., Any] | Workflow[Any, Any],
+    *,
+    when: Callable[[Any], bool] | None = None,
+    bind: Callable[[Any], Mapping[str, Any]] | None = None,
+) -> Allowed:
+    """`when` and `bind` take the agent's input. The model never sees a bound argument."""
+    if isinstance(callee, Workflow):
+        return Allowed(Child(callee), when, bind)
+    return Allowed(callee if isinstance(callee, Callee) else Tool(callee), when, bind)
+
+
+class AgentOptions(Contracts, total=False):
+    """`input` is the type of what feeds contracts, guards and bound arguments."""
+
+    system: str
+    description: str
+    input: Any
+    tools: Iterable[Callable[..., Any] | Workflow[Any, Any] | Allowed]
+    limits: ir.Limits
+    adapter: str | ir.AdapterPin
+
+
+class Agent(Callee, Generic[Out]):
+    """`provider` is a name that the host binds, a `Provider`, or a model client itself."""
+
+    kind = "agent"
+
+    @overload
+    def __init__(
+        self,
+        name: str,
+        *,
+        provider: object,
+        model: str,
+        output: type[Out],
+        **options: Unpack[AgentOptions],
+    ) -> None: ...
+    @overload
+    def __init__(
+        self: "Agent[str]",
+        name: str,
+        *,
+        provider: object,
+        model: str,
+        **options: Unpack[AgentOptions],
+    ) -> None: ...
+    def __init__(
+        self,
+        name: str,
+        *,
+        provider: object,
+        model: str,
+        output: Any = str,
+        **options: Unpack[AgentOptions],
+    ) -> None:
+        if unknown := options.keys() - AgentOptions.__annotations__.keys():
+            raise TypeError(f"an Agent has no option `{unknown.pop()}`")
+        self.name = name
+        self._provider = provider
+        self._model = model
+        self._output = output
+        self._declared = options
+        self._origin = here()
+        offered = options.get("tools", ())
+        self._allowed = [tool if isinstance(tool, Allowed) else allow(tool) for tool in offered]
+
+    def __call__(self, *context: object, input: object = NO_DEFAULT, **labelled: object) -> Out:
+        """The model is sent the context, each value under its label, and never `input`."""
+        values: dict[str, object] = {}
+        for value in context:
+            values[unique_name(label_of(value), {*values, *labelled})] = value
+        given = None if input is NO_DEFAULT else lift(input)
+        result: Out = self._step(ir.AgentCall, self._output, given, members(values | labelled))
+        return result
+
+    def declare(self, trace: Trace) -> None:
+        # A copy from `using` shares its options with the original, and is the same agent.
+        if trace.agents.get(self.name) is self._declared:
+            return
+        options, takes = self._declared, self._declared.get("input")
+        adapter = options.get("adapter", "text")
+        agent = ir.Agent(
+            provider=self._declare_provider(trace),
+            model=self._model,
+            output=trace.type_of(self._output),
+            input=trace.type_of(takes) if takes else None,
+            system=options.get("system"),
+            tools=tuple(_allowance(allowed, takes, trace) for allowed in self._allowed),
+            limits=options.get("limits"),
+            adapter=ir.AdapterPin(adapter) if isinstance(adapter, str) else adapter,
+            description=options.get("description"),
+            origin=self._origin,
+            **trace_contracts(options, takes, self._output),
+        )
+        trace.declare("agents", {self.name: agent})
+        trace.agents[self.name] = options
+
+    def _declare_provider(self, trace: Trace) -> str:
+        given = self._provider
+        if isinstance(given, Provider | str):
+            provider = Provider(given) if isinstance(given, str) else given
+        else:
+            # Named after the agent, since two clients may be of one class.
+            provider = Provider(f"{self.name}Model")
+            trace.clients[provider.name] = given
+        trace.declare("providers", {provider.name: provider.definition})
+        return provider.name
+
+    def __repr__(self) -> str:
+        return f"<agent {self.name}>"
+
+
+def _allowance(allowed: Allowed, takes: Any, trace: Trace) -> ir.Allow:
+    allowed.callee.declare(trace)
+    return ir.Allow(
+        name=allowed.callee.name,
+        calls=allowed.callee.kind,
+        when=compute(allowed.when, lift, input=takes) if allowed.when else None,
+        bind=compute(allowed.bind, members, input=takes) if allowed.bind else (),
+        origin=allowed.origin,
+    )

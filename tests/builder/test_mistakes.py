@@ -1,0 +1,208 @@
+"""Each mistake is reported at its own Python line, with the right spelling."""
+
+import inspect
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import pydantic
+import pytest
+
+from mas_actors import Agent, CompileError, Limits, each, loop, parallel, tool, when, workflow
+from support import ROOT
+
+
+@dataclass
+class Ticket:
+    total: int
+    tags: list[str]
+    note: str | None
+
+
+@tool
+def pay(amount: int) -> str:
+    return "paid"
+
+
+MISTAKES = [
+    (lambda t: "a" if t.total > 1 else "b", "TMAS1011", "when(condition"),
+    (lambda t: t.total > 1 and t.total < 5, "TMAS1011", "`&`"),
+    (lambda t: [tag for tag in t.tags], "TMAS1011", "each(items"),  # noqa: C416
+    (lambda t: len(t.tags), "TMAS1011", "length(value)"),
+    (lambda t: "x" in t.tags, "TMAS1011", "contains(items"),
+    (lambda t: range(t.total), "TMAS1011", "in a tool"),
+    (lambda t: t.note.upper(), "TMAS1011", "in a tool"),
+    (lambda t: "none" if t.note is None else "some", "TMAS1011", "or_else("),
+    (lambda t: f"{t.total:.2f}", "TMAS1011", "format it in a tool"),
+    (lambda t: pay(t.total / 2), "TMAS1011", "a // b"),
+    (lambda t: when(t.total > 1, pay(1), pay(2)), "TMAS1011", "lambda"),
+    (lambda t: pay(amout=1), "TMAS1011", "it takes (amount)"),
+    (lambda t: pay(object()), "TMAS1011", "use plain values"),
+    (lambda t: pay(t.totl), "TMAS1004", "did you mean `total`?"),
+    (lambda t: pay(t.tags), "TMAS1004", "`Int`"),
+    (lambda t: pay.using(retry=1)(1), "TMAS1011", "effect idempotent"),
+    (lambda t: each(t.tags, lambda tag: tag, max=0)[0], "TMAS1007", "raise it"),
+]
+
+
+@pytest.mark.parametrize(("body", "code", "hint"), MISTAKES)
+def test_a_mistake_names_its_line_and_its_remedy(body, code, hint):
+    with pytest.raises(CompileError) as raised:
+
+        @workflow
+        def broken(ticket: Ticket) -> str:
+            return body(ticket)
+
+    [diagnostic] = raised.value.diagnostics
+    assert (diagnostic.code, diagnostic.span.line) == (code, inspect.getsourcelines(body)[1])
+    assert diagnostic.span.source.path == __file__
+    assert hint in diagnostic.hint
+
+
+def test_the_carets_are_under_the_python_expression():
+    with pytest.raises(CompileError) as raised:
+
+        @workflow
+        def broken(ticket: Ticket) -> str:
+            return pay(amount=ticket.totl)
+
+    source, carets = str(raised.value).splitlines()[1:3]
+    assert source[carets.index("^") :][: carets.count("^")] == "ticket.totl"
+
+
+def refusal(body):
+    with pytest.raises(CompileError) as raised:
+
+        @workflow
+        def broken(ticket: Ticket) -> str:
+            return body(ticket)
+
+    return str(raised.value)
+
+
+def test_text_that_was_changed_after_formatting_is_refused():
+    assert "unchanged" in refusal(lambda t: f"total {t.total}".upper())
+    assert "unchanged" in refusal(lambda t: Agent("A", provider="P", model="m", system=f"{t}")())
+
+
+def test_a_result_cannot_escape_its_branch():
+    def body(ticket):
+        escaped = []
+        when(ticket.total > 1, lambda: escaped.append(pay(1)))
+        return escaped[0]
+
+    assert "TMAS1003" in refusal(body)
+
+
+def test_a_value_cannot_leak_into_another_workflow():
+    def body(ticket):
+        @workflow
+        def inner(other: Ticket) -> str:
+            return pay(ticket.total)
+
+    assert "belongs to another workflow" in refusal(body)
+
+
+def test_a_loop_is_continued_with_again_and_never_across_parallel_work():
+    @loop(max=2)
+    def recursive(n: int) -> str:
+        return recursive(n + 1)
+
+    @loop(max=2)
+    def crossing(n: int) -> str:
+        return parallel(lambda: crossing.again(n), lambda: pay(n))[1]
+
+    assert "recursive.again(" in refusal(lambda t: recursive(1))
+    assert "cannot cross" in refusal(lambda t: crossing(1))
+
+
+def test_two_tools_cannot_share_a_name():
+    other = tool(name="pay")(lambda amount: "free")
+    assert "two different tools are named `pay`" in refusal(lambda t: pay(1) + other(1))
+
+
+def test_a_contract_cannot_call():
+    checked = tool(name="checked", require_input=lambda input: pay(1) == "paid")(lambda: "x")
+    assert "can only compute" in refusal(lambda t: checked())
+
+
+def test_options_of_the_wrong_type_are_refused():
+    assert "/limits/time" in refusal(lambda t: pay.using(limits=Limits(time=5))(1))
+
+
+def test_a_validating_class_points_to_record():
+    class Strict(pydantic.BaseModel):
+        total: int
+
+    with pytest.raises(pydantic.ValidationError) as raised:
+
+        @workflow
+        def broken(ticket: Ticket) -> Strict:
+            return Strict(total=ticket.total)
+
+    assert "record(Class" in raised.value.__notes__[0]
+
+
+def test_a_workflow_must_be_a_plain_annotated_function():
+    async def awaited(n: int) -> int:
+        return n
+
+    with pytest.raises(CompileError, match="plain `def`"):
+        workflow(awaited)
+    with pytest.raises(CompileError, match="lacks a type"):
+        workflow(lambda n: n)
+
+
+TYPED = """\
+from dataclasses import dataclass
+from mas_actors import Agent, Engine, ToolContext, each, tool, workflow
+
+@dataclass
+class Order:
+    id: str
+    lines: list[int]
+
+@tool(effect="read")
+async def fetch(ctx: ToolContext, id: str) -> Order: return Order(id, [])
+
+judge = Agent("Judge", provider="Main", model="m", output=Order)
+
+@workflow
+def review(id: str) -> list[int]:
+    order = fetch(id)
+    fetch(order.lines)  # wrong
+    fetch(ident=id)  # wrong
+    judge(order).total  # wrong
+    each(order.lines, lambda line: line.upper(), max=3)  # wrong
+    return each(judge(order).lines, lambda line: line + 1, max=3)
+
+async def main(engine: Engine) -> None:
+    lines: list[int] = await engine.run(review, "A1")
+    text: str = await engine.run(review, "A1")  # wrong
+    await engine.run(review, 7)  # wrong
+"""
+
+
+@pytest.mark.parametrize(
+    "checker",
+    [
+        ["mypy", "--strict"],
+        pytest.param(
+            ["pyright", "--pythonpath", sys.executable],
+            marks=pytest.mark.skipif(not shutil.which("node"), reason="pyright needs Node.js"),
+        ),
+    ],
+    ids=["mypy", "pyright"],
+)
+def test_type_checkers_catch_a_wrong_field_or_argument(checker, monkeypatch):
+    monkeypatch.setenv("MYPY_CACHE_DIR", str(ROOT / ".mypy_cache/users"))
+    monkeypatch.setenv("PYRIGHT_PYTHON_IGNORE_WARNINGS", "1")
+    Path("program.py").write_text(TYPED)
+    command = [sys.executable, "-m", *checker, "program.py"]
+    report = subprocess.run(command, capture_output=True, text=True).stdout
+    errors = [line for line in report.splitlines() if "program.py:" in line and " error" in line]
+    flagged = {int(line.partition("program.py:")[2].partition(":")[0]) for line in errors}
+    wrong = {n for n, line in enumerate(TYPED.splitlines(), 1) if line.endswith("# wrong")}
+    assert flagged == wrong, report
