@@ -72,7 +72,7 @@ class Job:
 
 
 class Quote(pydantic.BaseModel):
-    job: Job
+    due: date
     price: Decimal
 
 
@@ -84,10 +84,10 @@ async def test_classes_of_every_kind_go_in_and_come_out(run):
     @workflow
     def quote(job: Job) -> Quote:
         amounts = each(job.paints, lambda paint: litres(paint, job.coats), max=5)
-        return record(Quote, job=job, price=total(amounts) * Decimal("9.90"))
+        return record(Quote, due=job.due, price=total(amounts) * Decimal("9.90"))
 
     job = Job(date(2027, 3, 1), [Paint(Colour.RED, "matt"), Paint(Colour.BLUE, "gloss")])
-    assert await run(quote, job) == Quote(job=job, price=Decimal("79.20"))
+    assert await run(quote, job) == Quote(due=job.due, price=Decimal("79.20"))
 
 
 async def test_a_field_that_is_left_out_reads_as_its_default(run):

@@ -183,7 +183,9 @@ def lift(value: Any) -> ir.Expression:
     if isinstance(value, Symbolic):
         if value._trace is not current():
             raise mistake("this value belongs to another workflow", "pass it in as an input")
-        return evolve(rewrite(value._expression, lambda _: None), origin=here())
+        expression = rewrite(value._expression, lambda _: None)
+        is_a_name = isinstance(expression, ir.Variable | ir.Result)
+        return evolve(expression, origin=here()) if is_a_name else expression
     match value:
         case enum.Enum():
             enum_type = current().type_of(type(value))

@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable
 from functools import partial
+from types import NoneType
 from typing import Any, Generic, ParamSpec, Protocol, TypeVar, Unpack, overload
 
 from attrs import evolve
@@ -72,7 +73,8 @@ class TracedWorkflow(Workflow[In, Out], Generic[P, In, Out]):
             raise CompileError(problems)
         from_json(ir.Document, to_json(document))  # Options of the wrong type are found here.
         super().__init__(check_document(rewrite(document, lambda _: None)))
-        self.python = PythonParts(trace.functions, trace.clients, self._signature.returns)
+        returns = Any if self._signature.returns is NoneType else self._signature.returns
+        self.python = PythonParts(trace.functions, trace.clients, returns)
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> Out:
         signature = self._signature
