@@ -17,7 +17,7 @@ from mas_actors.models.messages import ModelReply, ToolCall
 from mas_actors.models.replies import read_answer, read_arguments
 from mas_compiler.diagnostics import listing
 from mas_compiler.plan.model import AgentPlan, GraphPlan, Offer, ToolPlan
-from mas_compiler.text import shorten
+from mas_compiler.text import shorten, storable
 from mas_compiler.values import Invalid, Value
 
 MAX_REPAIRS = 2
@@ -62,14 +62,14 @@ class AgentActor(Actor[Activate, Value]):
                 repairs += self._reject(path, invalid)
                 if repairs > MAX_REPAIRS:
                     raise self._give_up(reply, invalid, path) from None
-                conversation.ask_for_repair(str(invalid))
+                conversation.ask_for_repair(storable(str(invalid)))
         raise AssertionError("a cap on model calls ends every conversation")
 
     def _reject(self, path: str, invalid: Invalid) -> bool:
         """Whether it counts: a retry or a resume brings a fresh allowance of repairs."""
         journal = self.run.journal
         rejection = journal.latest("failure", path)
-        rejection = rejection or journal.add("contract.rejected", path, {"message": str(invalid)})
+        rejection = rejection or journal.note("contract.rejected", path, str(invalid))
         return rejection.seq > self.forgiven
 
     def _give_up(self, reply: ModelReply, invalid: Invalid, path: str) -> Failure:
@@ -114,5 +114,5 @@ class AgentActor(Actor[Activate, Value]):
         return arguments
 
     def _tell(self, kind: Kind, call: ToolCall, path: str, message: str) -> None:
-        self.run.journal.add(kind, path, {"tool": call.name, "message": message, "told": True})
-        self._conversation.add_error(call, message)
+        told = self.run.journal.note(kind, path, message, tool=call.name, told=True)
+        self._conversation.add_error(call, told.data["message"])

@@ -32,7 +32,7 @@ class Traffic:
 class Account:
     """The caps of one scope, and what has been spent in it across all restarts."""
 
-    __slots__ = ("_since", "_traffic", "caps", "ceilings", "path", "spent")
+    __slots__ = ("_since", "_traffic", "caps", "ceilings", "clock", "path", "spent")
 
     def __init__(self, path: str, caps: Caps, totals: Totals, ceilings: Caps) -> None:
         if totals.raised:
@@ -44,7 +44,8 @@ class Account:
         self.caps = caps
         self.ceilings = ceilings
         self.spent = totals.spend.setdefault(path, {})
-        self._since = asyncio.get_running_loop().time() if "time" in caps else None
+        self.clock = totals.clock
+        self._since = self.clock.now() if "time" in caps else None
         self._traffic: Traffic | None = None
 
     @property
@@ -54,7 +55,7 @@ class Account:
 
     def reading(self) -> Spend:
         if self._since is not None:
-            now = asyncio.get_running_loop().time()
+            now = self.clock.now()
             self.spent["time"] = round(self.spent.get("time", 0) + now - self._since, 6)
             self._since = now
         return self.spent

@@ -10,8 +10,10 @@ from collections.abc import Callable
 from types import TracebackType
 
 from mas_actors.actors.outcomes import Aborted, Failure, Uncertain
+from mas_actors.journal.clock import Clock
 
 INSIST_EVERY = 1.0
+SHORTEST_WAIT = 0.01
 
 
 class Cancellation:
@@ -110,33 +112,38 @@ class Overdue(Exception):
 class Deadline:
     """Gives a token that is cancelled after `seconds`. Work that ends later fails."""
 
-    __slots__ = ("_due", "_failure", "_seconds", "_timer", "_token")
+    __slots__ = ("_clock", "_due", "_failure", "_seconds", "_timer", "_token")
 
     def __init__(
-        self, parent: Cancellation, seconds: float, failure: Callable[[], Failure]
+        self, parent: Cancellation, clock: Clock, seconds: float, failure: Callable[[], Failure]
     ) -> None:
         self._token = Cancellation(parent)
+        self._clock = clock
         self._seconds = seconds
         self._failure = failure
+        self._timer: asyncio.TimerHandle | None = None
 
     def __enter__(self) -> Cancellation:
-        loop = asyncio.get_running_loop()
-        self._due = loop.time() + self._seconds
-        self._timer = loop.call_at(self._due, self._expire)
-        if self._seconds <= 0:
-            self._expire()
+        self._due = self._clock.now() + self._seconds
+        self._watch()
         return self._token
 
     def __exit__(
         self, kind: object, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
-        self._timer.cancel()
+        if self._timer:
+            self._timer.cancel()
         # The clock counts too: work that blocked the loop can end before the timer fires.
-        is_late = self._token._reason or asyncio.get_running_loop().time() >= self._due
+        is_late = self._token._reason or self._clock.now() >= self._due
         is_ours = self._token.parent and not self._token.parent.reason
         if is_late and is_ours and (error is None or isinstance(error, Aborted | Uncertain)):
             failure = self._failure()
             raise error.caused_by(failure) if isinstance(error, Uncertain) else failure
 
-    def _expire(self) -> None:
-        self._token.cancel("time ran out")
+    def _watch(self) -> None:
+        """The clock may have stood still since the timer was set."""
+        if (left := self._due - self._clock.now()) > 0:
+            wait = max(left, SHORTEST_WAIT)
+            self._timer = asyncio.get_running_loop().call_later(wait, self._watch)
+        else:
+            self._token.cancel("time ran out")

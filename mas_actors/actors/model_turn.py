@@ -69,7 +69,7 @@ def _settle(scope: Scope, path: str, reply: ModelReply, record: dict[str, object
         scope.budget.charge_cost(usage.cost)
     scope.budget.keep(record)
     for warning in reply.warnings:
-        scope.run.journal.add("warning", path, {"code": "MAIL-WARN", "message": warning})
+        scope.run.journal.note("warning", path, warning, code="MAIL-WARN")
 
 
 def _explain(error: Exception, agent: BoundAgent, path: str) -> Failure:

@@ -56,4 +56,5 @@ class Reservation:
             while not is_paid_for and (spent := scope.budget.exhausted(self._cap)):
                 if not spent.traffic.in_flight[self._cap]:
                     break
+                scope.run.journal.flush()
                 await spent.traffic.eased.wait()

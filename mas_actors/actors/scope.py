@@ -58,7 +58,10 @@ class Scope:
     def sum_up(self, start: Event) -> None:
         """Lets recovery skip everything since `start`, where all of it was this scope's."""
         if not self.concurrent:
-            self.run.journal.forget_since(start)
+            journal = self.run.journal
+            # A restart from further out is not this scope's, and its count must survive.
+            restart = self.forgiven if self.forgiven > journal.totals.forgiven else 0
+            journal.forget_since(max(start.seq, restart))
             self.budget.restate()
 
 

@@ -24,6 +24,7 @@ class Strands:
         self._group = anyio.create_task_group()
         self._failure: Failure | None = None
         self._uncertain: Uncertain | None = None
+        self._bug: Exception | None = None
         self._stopped = False
         self._parked = False
 
@@ -41,6 +42,8 @@ class Strands:
         traceback: TracebackType | None,
     ) -> None:
         await self._group.__aexit__(kind, error, traceback)
+        if self._bug:
+            raise self._bug
         if self._uncertain:
             raise self._uncertain.caused_by(self._failure) if self._failure else self._uncertain
         if self._failure:
@@ -63,4 +66,8 @@ class Strands:
             self._stopped = True
         except Parked:
             self._parked = True
+        except Exception as bug:
+            # The task group would cut the others short, with no grace for an effect in flight.
+            self._bug = self._bug or bug
+            self.scope.cancellation.cancel("another branch crashed")
         self.scope.run.journal.flush()

@@ -57,7 +57,8 @@ def time_cap(scope: Scope) -> Deadline:
     """For the time that the scope's own account has left."""
     account = scope.budget.accounts[0]
     left = account.caps["time"] - account.spent.get("time", 0)
-    return Deadline(scope.cancellation, left, partial(account.spent_out, "time", account.path))
+    failure = partial(account.spent_out, "time", account.path)
+    return Deadline(scope.cancellation, account.clock, left, failure)
 
 
 async def timed(
@@ -66,7 +67,7 @@ async def timed(
     def failure() -> Failure:
         return Failure(errors.TIMED_OUT, f"the step took longer than {seconds:g}s", path)
 
-    with Deadline(scope.cancellation, seconds, failure) as token:
+    with Deadline(scope.cancellation, scope.run.journal.totals.clock, seconds, failure) as token:
         return await work(scope.under(scope.budget, token))
 
 

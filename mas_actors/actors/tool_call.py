@@ -1,5 +1,6 @@
 """One call of a tool: the only place where an effect leaves the process."""
 
+import asyncio
 import hashlib
 import logging
 from concurrent.futures import Future
@@ -19,8 +20,11 @@ from mas_actors.journal.events import Event
 from mas_actors.tools.bound import BoundTool
 from mas_compiler.plan.model import Policy, ToolPlan
 from mas_compiler.values import Invalid, Value
+from mas_stores import Unavailable
 
 logger = logging.getLogger("mas_actors")
+
+ANNOUNCE_AGAIN_AFTER = 0.1
 
 
 @frozen
@@ -134,7 +138,7 @@ class ToolCallActor(Actor[CallTool, Value]):
                 code, what = errors.TIMED_OUT, f"took longer than {call.timeout:g}s"
             case Invalid():
                 what = f"returned an invalid result: {error}"
-                self.run.journal.add("contract.rejected", self.path, {"message": str(error)})
+                self.run.journal.note("contract.rejected", self.path, str(error))
             case _:
                 what = f"raised {type(error).__name__}: {error}"
                 logger.info("run %s: tool %s raised", self.run.id, call.tool.name, exc_info=error)
@@ -154,15 +158,23 @@ class ToolCallActor(Actor[CallTool, Value]):
         return failure
 
     async def _doubt(self, intent: dict[str, Any], failure: Failure) -> Uncertain:
-        holder = None
-        if self._thread and not self._thread.cancel() and not self._thread.done():
-            # A thread cannot be stopped. While it lives, `resolve --retry` must be able to tell.
-            presence = await self.run.host.store.announce()
-            self._thread.add_done_callback(lambda _: presence.end())
-            holder = presence.id
-        mark_uncertain(self.run, self.path, intent, failure.message, holder)
+        mark_uncertain(self.run, self.path, intent, failure.message, await self._announce_thread())
         message = f"{failure.message}. Whether it took effect is unknown, so it waits for `resolve`"
         return Uncertain(message, self.path, had_siblings=self.concurrent)
+
+    async def _announce_thread(self) -> str | None:
+        """A thread cannot be stopped. While it lives, `resolve --retry` must be able to tell."""
+        thread = self._thread
+        while thread and not (thread.cancel() or thread.done()):
+            try:
+                presence = await self.run.host.store.announce()
+                break
+            except Unavailable:
+                await asyncio.sleep(ANNOUNCE_AGAIN_AFTER)
+        else:
+            return None
+        thread.add_done_callback(lambda _: presence.end())
+        return presence.id
 
 
 class CallContext:

@@ -143,7 +143,7 @@ def _ended_by(
         journal.add("activation.aborted", path, {})
         return error
     if isinstance(error, Invalid):
-        journal.add("contract.rejected", path, {"message": str(error)})
+        journal.note("contract.rejected", path, str(error))
         message = f"the input of {_kind_of(callee)} `{callee.name}` is invalid: {error}"
         error = Failure(errors.INVALID, message, path)
     journal.add("activation.failed", path, {"error": error.to_json()})
@@ -188,7 +188,7 @@ async def run_workflow(call: RunWorkflow, scope: Scope, path: str) -> dict[str, 
     try:
         outcome = {"output": graph.contract.accept(scope.run.id, call.input, result)}
     except Invalid as invalid:
-        scope.run.journal.add("contract.rejected", path, {"message": str(invalid)})
+        scope.run.journal.note("contract.rejected", path, str(invalid))
         message = f"the result of workflow `{graph.name}` is invalid: {invalid}"
         raise Failure(errors.INVALID, message, path) from None
     if graph.state:

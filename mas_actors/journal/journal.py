@@ -8,6 +8,7 @@ from typing import Any
 from mas_actors.journal.events import SUBJECTS, Event, Kind, Subject, decode_page, encode_page
 from mas_actors.journal.totals import Totals
 from mas_actors.latch import Latch
+from mas_compiler.text import storable
 from mas_stores import Commit, Page, Program, Run, Transition, Wait
 
 # Work that need not wait for commits still may not run further ahead of them than this.
@@ -22,6 +23,7 @@ class Journal:
     """Adding an event costs no I/O. `sync` waits for the commit of all added so far."""
 
     __slots__ = (
+        "_awaited",
         "_back",
         "_committing",
         "_latest",
@@ -57,6 +59,7 @@ class Journal:
         self._back = 0
         self._next_commit = Latch()
         self._committing: Latch | None = None
+        self._awaited: Latch | None = None
 
     def load(self, pages: Sequence[Page]) -> Event:
         """Takes in what earlier owners wrote. Returns the last event."""
@@ -84,11 +87,15 @@ class Journal:
             self._latest[subject, path] = event
         return event
 
-    def forget_since(self, start: Event) -> None:
-        """Recovery will skip all after `start`: the event added next must sum it up."""
-        while next(reversed(self._latest.values())) is not start:
+    def note(self, kind: Kind, path: str, message: str, **details: Any) -> Event:
+        """For a message that quotes a tool or a model, and so may not be storable as it is."""
+        return self.add(kind, path, {**details, "message": storable(message)})
+
+    def forget_since(self, seq: int) -> None:
+        """Recovery will skip all after event `seq`: the event added next must sum it up."""
+        while next(reversed(self._latest.values())).seq > seq:
             self._latest.popitem()
-        self._back = min(self._back, start.seq)
+        self._back = min(self._back, seq)
 
     @property
     def is_far_ahead(self) -> bool:
@@ -102,8 +109,11 @@ class Journal:
     async def sync(self) -> None:
         if self._unsealed and not self.loss:
             self._post(self)
+            self._awaited = self._next_commit
+            self.totals.clock.await_commit()
             await self._next_commit.wait()
         elif self._committing:
+            self.totals.clock.await_commit()
             await self._committing.wait()
         if self.loss:
             raise Abandoned
@@ -131,6 +141,7 @@ class Journal:
 
     def acknowledge(self) -> None:
         self.is_claimed = True
+        self.totals.clock.commit_landed(is_another_awaited=self._awaited is self._next_commit)
         if self._committing:
             self._committing.open()
             self._committing = None

@@ -4,6 +4,8 @@ from typing import Any, Protocol, TypeAlias
 
 from attrs import Factory, define
 
+from mas_actors.journal.clock import Clock
+
 Spend: TypeAlias = dict[str, Any]
 
 
@@ -24,6 +26,7 @@ class Totals:
     script_places: dict[str, int] = Factory(dict)
     raised: dict[str, dict[str, float]] = Factory(dict)
     forgiven: int = 0
+    clock: Clock = Factory(Clock)
 
     def take_changes(self) -> dict[str, Any]:
         changes: dict[str, Any] = {"spend": {path: m.reading() for path, m in self.changed.items()}}
