@@ -226,8 +226,8 @@ def nested(depth):
 
 @pytest.mark.parametrize(
     "j",
-    [object(), float("nan"), 2**70, "\ud800", {"\ud800": 1}, nested(300)],
-    ids=["object", "nan", "huge", "surrogate", "surrogate key", "deep"],
+    [{(1, 2): 3}, object(), float("nan"), 2**70, "\ud800", {"\ud800": 1}, nested(300)],
+    ids=["tuple key", "object", "nan", "huge", "surrogate", "surrogate key", "deep"],
 )
 async def test_a_value_that_cannot_be_stored_fails_its_step_by_name(db, mail, j):
     async with Engine(db, tools=value_tools(j, [])) as engine:
