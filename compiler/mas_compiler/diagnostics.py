@@ -1,18 +1,31 @@
 """What is wrong with a program, where, and what to try. Rendered in one place."""
 
-from collections.abc import Iterable
+import re
+from bisect import bisect_right
+from collections.abc import Iterable, Sized
 from difflib import get_close_matches
+from functools import cached_property
 from typing import NamedTuple
 
-from attrs import frozen
+from attrs import Factory, frozen
+
+from mas_compiler.text import storable
 
 WIDEST_EXCERPT = 160
+MOST_SUGGESTIONS = 25
 
 
 @frozen(eq=False)
 class Source:
+    """`secrets` holds the offsets of the characters that no excerpt may show."""
+
     path: str
     text: str
+    secrets: set[int] = Factory(set)
+
+    @cached_property
+    def line_starts(self) -> list[int]:
+        return [0, *(match.end() for match in re.finditer("\n", self.text))]
 
 
 class Span(NamedTuple):
@@ -24,26 +37,29 @@ class Span(NamedTuple):
 
     @property
     def line(self) -> int:
-        return self.source.text.count("\n", 0, self.start) + 1
+        return bisect_right(self.source.line_starts, self.start)
 
     @property
     def column(self) -> int:
-        return self.start - self.source.text.rfind("\n", 0, self.start)
+        return self.start - self.source.line_starts[self.line - 1] + 1
 
     def through(self, last: "Span") -> "Span":
         return Span(self.source, self.start, last.end)
 
-    def masked(self) -> "Span":
-        """The same place with its text starred out, so that no log shows a secret."""
-        text = self.source.text
-        starred = text[: self.start] + "*" * (self.end - self.start) + text[self.end :]
-        return Span(Source(self.source.path, starred), self.start, self.end)
+    def to_line_end(self) -> "Span":
+        end = self.source.text.find("\n", self.start)
+        return Span(self.source, self.start, len(self.source.text) if end < 0 else end)
+
+    def hide(self) -> None:
+        """Stars this text out of every excerpt, so that no log shows a secret."""
+        self.source.secrets.update(range(self.start, self.end))
 
     def excerpt(self) -> str:
         """The source line, with carets under this span."""
-        text = self.source.text
+        text, secrets = self.source.text, self.source.secrets
         begin = max(self.start - self.column + 1, self.start - WIDEST_EXCERPT // 2)
-        shown = text[begin : begin + WIDEST_EXCERPT].partition("\n")[0]
+        line = text[begin : begin + WIDEST_EXCERPT].partition("\n")[0]
+        shown = "".join("*" if at in secrets else char for at, char in enumerate(line, begin))
         before = shown[: self.start - begin]
         marked = shown[: self.end - begin]
         indent = len(before.expandtabs(4))
@@ -69,7 +85,7 @@ class Diagnostic:
             heading += f" ({span.source.path}:{span.line}:{span.column})\n{span.excerpt()}"
         elif self.pointer is not None:
             heading += f" (at {self.pointer or 'the top level'})"
-        return f"{heading}\n  hint: {self.hint}"
+        return storable(f"{heading}\n  hint: {self.hint}")
 
 
 class CompileError(Exception):
@@ -88,6 +104,11 @@ def suggest(name: str, known: Iterable[str], otherwise: str) -> str:
     spellings = {candidate.casefold(): candidate for candidate in known}
     close = get_close_matches(name.casefold(), spellings, n=1, cutoff=0.7)
     return f"did you mean `{spellings[close[0]]}`?" if close else otherwise
+
+
+def worth_searching(known: Iterable[str], reported: Sized) -> Iterable[str]:
+    """Comparing every unknown name with every known one would take quadratic time."""
+    return known if len(reported) < MOST_SUGGESTIONS else ()
 
 
 def listing(names: Iterable[str]) -> str:

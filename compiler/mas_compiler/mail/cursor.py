@@ -144,5 +144,8 @@ class Cursor:
 
     def unexpected_word(self, expected: str, words: Iterable[str]) -> Derailed:
         options = list(words)
-        hint = suggest(self.peek().text, options, f"write one of {listing(options)}")
+        word = self.peek().text
+        if word in options and self.peek(1).text == ":":
+            return self.unexpected(expected, f"`{word}` takes no colon")
+        hint = suggest(word, options, f"write one of {listing(options)}")
         return self.unexpected(expected, hint)

@@ -40,6 +40,7 @@ def _top_level(cursor: Cursor, file: syntax.File) -> None:
         return
     keyword = cursor.accept(*DECLARATIONS)
     if not keyword:
+        file.unreadable.add(cursor.peek(1).text)
         raise cursor.unexpected_word("a declaration", ["import", *DECLARATIONS])
     name = cursor.need("word", f"the {keyword.text}'s name")
     name.doc = keyword.doc

@@ -51,6 +51,8 @@ def parse_expression(cursor: Cursor, *, before_block: bool = False) -> ir.Expres
 
 def parse_members(cursor: Cursor) -> tuple[ir.Member, ...]:
     def member() -> ir.Member:
+        if _at_next_clause(cursor):
+            raise cursor.unexpected("`}`", "close the block above")
         name = cursor.need("word", "a name", "write `name: value`")
         cursor.expect(":", hint="write `name: value`")
         return ir.Member(name.text, parse_expression(cursor), origin=name.span)
@@ -82,6 +84,10 @@ def parse_constant(cursor: Cursor) -> ir.Constant | None:
 def use_name(cursor: Cursor, name: Token) -> ir.Variable:
     cursor.last_use[name.text] = name.span.start
     return ir.Variable(name.text, origin=name.span)
+
+
+def _at_next_clause(cursor: Cursor) -> bool:
+    return (cursor.peek().text, cursor.peek(1).text) in (("save", "as"), ("finish", "with"))
 
 
 class _Parser:
@@ -155,7 +161,7 @@ class _Parser:
             return ir.Items(self._separated("]"), origin=cursor.since(first))
         if cursor.accept('f"'):
             return self._format(first.span)
-        if first.kind != "word" or not cursor.at(first.text) or self._at_next_clause():
+        if first.kind != "word" or not cursor.at(first.text) or _at_next_clause(cursor):
             raise cursor.unexpected("a value", "write a name, a literal or an expression")
         if self._at_record():
             schema = cursor.reference("type", "MAIL-E002")
@@ -164,10 +170,6 @@ class _Parser:
         if cursor.accept("("):
             return ir.Apply(first.text, self._separated(")"), origin=cursor.since(first))
         return use_name(cursor, first)
-
-    def _at_next_clause(self) -> bool:
-        words = (self._cursor.peek().text, self._cursor.peek(1).text)
-        return words in (("save", "as"), ("finish", "with"))
 
     def _at_record(self) -> bool:
         brace = 3 if self._cursor.peek(1).text == "." else 1

@@ -22,6 +22,7 @@ from mas_compiler.mail.lexer import Token
 from mas_compiler.mail.properties import LIMITS, RETRY, Properties
 
 _BLOCK_ENDS = ("}", "finish", "save", "yield")
+_SAVING = ("step", "loop", "for")
 _LEAVING = ("break", "continue", "fail")
 
 
@@ -36,7 +37,8 @@ def parse_items(cursor: Cursor) -> syntax.Items:
 
 
 def _at_block_end(cursor: Cursor) -> bool:
-    return cursor.at(*_BLOCK_ENDS) or cursor.peek().kind == "end" or cursor.at_declaration()
+    lacks_brace = cursor.at("else", "catch") or cursor.at_declaration()
+    return cursor.at(*_BLOCK_ENDS) or cursor.peek().kind == "end" or lacks_brace
 
 
 def _item(cursor: Cursor) -> syntax.Item:
@@ -54,28 +56,35 @@ def _item(cursor: Cursor) -> syntax.Item:
 
 def _skip_item(cursor: Cursor, start: int) -> syntax.Broken:
     """Moves to where the next item seems to begin."""
-    keyword = cursor.tokens[start].text
+    keyword = cursor.tokens[start]
     failed_at, cursor.position = max(cursor.position, start + 1), start
     bindings = []
-    depth = 0
+    depth = unnamed = 0
     while cursor.peek().kind != "end":
-        if cursor.position >= failed_at and _can_resume(cursor, depth, keyword == "step"):
+        if cursor.position >= failed_at and _can_resume(cursor, depth, keyword):
             break
+        unnamed += cursor.at(*_SAVING) - cursor.at("as")
         token = cursor.take()
         depth = max(0, depth + (token.text == "{") - (token.text == "}"))
         if token.text in ("as", "let"):
             bindings.append(cursor.peek().text)
     cursor.stay_quiet()
-    return syntax.Broken(tuple(bindings), keyword in _LEAVING)
+    return syntax.Broken(tuple(bindings), keyword.text in _LEAVING, max(0, unnamed))
 
 
-def _can_resume(cursor: Cursor, depth: int, in_step: bool) -> bool:
+def _can_resume(cursor: Cursor, depth: int, keyword: Token) -> bool:
     if cursor.at_declaration() or (cursor.at("finish") and cursor.peek(1).text == "with"):
         return True
-    if depth:
-        # A step holds no other, so one here means that a brace is missing.
-        return in_step and cursor.at("step", "loop") and cursor.peek(2).text == "{"
-    return cursor.at(*_BLOCK_ENDS) or (cursor.at(*_ITEMS) and cursor.starts_line())
+    at_item = cursor.at(*_ITEMS) and cursor.starts_line()
+    if not depth:
+        return at_item or cursor.at(*_BLOCK_ENDS)
+    if keyword.text != "step":
+        return False
+    # A brace is missing if the step seems to hold another, or if the indentation has left it.
+    if cursor.at("step", "loop") and cursor.peek(2).text == "{":
+        return True
+    indent = cursor.peek().span.column - keyword.span.column
+    return indent <= 0 if at_item else indent < 0 and cursor.at("}")
 
 
 def _block(cursor: Cursor) -> syntax.Items:

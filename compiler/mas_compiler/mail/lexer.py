@@ -20,8 +20,9 @@ _TOKEN = re.compile(
     r'''(?P<space>\s+)
       | (?P<doc>///(?!/)[^\n]*)
       | (?P<comment>//[^\n]*)
+      | (?P<foreign>;+|\#[^\n]*|/\*.*?(?:\*/|\Z))
       | (?P<format>f"(?:"")?)
-      | (?P<word>[^\W\d][\w\u0300-\u036f]*)
+      | (?P<word>[^\W\d]\w*)
       | (?P<symbol>->|\.\.\.|\?\?|[=!<>]=|[-{}()\[\]<>=,:.+*/%?])
       | (?P<duration>[0-9]+(?:\.[0-9]+)?+[^\W\d]\w*)
       | (?P<number>[0-9]+(?:\.[0-9]+)?)
@@ -30,7 +31,7 @@ _TOKEN = re.compile(
       | (?P<string>"(?:[^"\\\n]++|\\[^\n])*+")
       | (?P<open_string>"[^\n]*)
       | (?P<variable>\$\w+)
-      | (?P<stray>[“”„][^“”\n]*[“”]?|'[^'\n]*'|\#[^\n]*|.)''',
+      | (?P<stray>[“”„][^“”\n]*[“”]?|'[^'\n]*'|&&|\|\||.)''',
     re.VERBOSE | re.DOTALL,
 )
 _FORMAT_TEXT = {
@@ -40,7 +41,7 @@ _FORMAT_TEXT = {
 _STRAY_HINTS = {
     "“”„'": 'strings take straight double quotes: "…"',
     ";": "`.mail` has no semicolons",
-    "#": "comments start with //",
+    "#/": "comments start with //",
     "&|!": "write `and`, `or` and `not`",
 }
 
@@ -63,6 +64,12 @@ def tokenize(source: Source, problems: list[Diagnostic]) -> list[Token]:
     return [*lexer.tokens, Token("end", "", Span(source, end, end))]
 
 
+def _stray(character: str, span: Span) -> Diagnostic:
+    hints = (hint for marks, hint in _STRAY_HINTS.items() if character in marks)
+    message = f"unexpected character {character!r} (U+{ord(character):04X})"
+    return Diagnostic("MAIL-PARSE", message, next(hints, "remove it"), span)
+
+
 class _Lexer:
     def __init__(self, source: Source, problems: list[Diagnostic]) -> None:
         self.tokens: list[Token] = []
@@ -78,6 +85,8 @@ class _Lexer:
             start, position = match.span()
             if group == "format":
                 position = self._format(text[1:], start, depth)
+            elif group == "word":
+                position = self._word(start, position)
             elif group == "doc":
                 self._doc.append(text[3:].strip())
             elif group not in ("space", "comment"):
@@ -90,8 +99,6 @@ class _Lexer:
 
     def _token(self, group: str | None, text: str, span: Span) -> None:
         match group:
-            case "word":
-                self._add("word", unicodedata.normalize("NFC", text), span)
             case "symbol" | "number" | "duration" | "variable":
                 self._add(group, text, span)
             case "string":
@@ -102,10 +109,21 @@ class _Lexer:
                 self._refuse(span, "unterminated string", 'close it with """')
             case "open_string":
                 self._refuse(span, "unterminated string", 'close it on this line, or use """')
+            case "foreign":
+                # Another language's habit. The program makes sense without it, so skip it.
+                self._problems.append(_stray(text[0], span))
             case _:
-                hints = (hint for marks, hint in _STRAY_HINTS.items() if text[0] in marks)
-                what = f"unexpected character {text[0]!r} (U+{ord(text[0]):04X})"
-                self._refuse(span, what, next(hints, "remove it"))
+                self._problems.append(_stray(text[0], span))
+                self._add("error", "", span)
+
+    def _word(self, start: int, end: int) -> int:
+        """Many scripts write vowels as combining marks, which no regex class covers."""
+        text = self._source.text
+        while end < len(text) and f"_{text[end]}".isidentifier():
+            end += 1
+        word = unicodedata.normalize("NFC", text[start:end])
+        self._add("word", word, Span(self._source, start, end))
+        return end
 
     def _format(self, quote: str, start: int, depth: int) -> int:
         """Emits `f"`, then strings and `{ … }` groups, then `"`."""
@@ -129,8 +147,7 @@ class _Lexer:
             return position + len(quote)
         hint = "close its quotes and braces; write {{ and }} for the braces themselves"
         self._refuse(opening, "unterminated f-string", hint)
-        line_end = text.find("\n", position)
-        return len(text) if line_end < 0 else line_end
+        return Span(self._source, position, position).to_line_end().end
 
     def _string(self, content: str, quote: str, span: Span) -> None:
         if quote == '"""':

@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 from attrs import Factory, define
 
-from mas_compiler.diagnostics import Diagnostic, Source, Span, suggest
+from mas_compiler.diagnostics import Diagnostic, Source, Span, suggest, worth_searching
 from mas_compiler.ir.declarations import unique_name
 from mas_compiler.ir.types import BUILT_IN
 from mas_compiler.mail import syntax
@@ -34,6 +34,7 @@ class Module:
     imports: dict[str, "Module | None"] = Factory(dict)
     declared: dict[tuple[syntax.Namespace, str], str] = Factory(dict)
     declarations: dict[tuple[syntax.Namespace, str], syntax.Declaration] = Factory(dict)
+    unreadable: set[str] = Factory(set)
 
     def resolve(self, reference: syntax.Reference, problems: list[Diagnostic]) -> str:
         namespace, alias, name = reference.namespace, reference.alias, str(reference)
@@ -43,10 +44,10 @@ class Module:
         if namespace == "type" and not alias and name in BUILT_IN:
             return name
         is_provider = namespace == "provider"
-        if module:
+        if module and name not in module.unreadable:
             code = "MAIL-SYMBOL-NOT-FOUND" if alias and not is_provider else reference.code
             message = f"unknown {namespace} `{name}`" + (f" in `{alias}`" if alias else "")
-            hint = module._advice(namespace, name, from_outside=bool(alias))
+            hint = module._advice(namespace, name, problems, from_outside=bool(alias))
             problems.append(Diagnostic(code, message, hint, reference.span))
         elif alias and alias not in self.imports:
             code = reference.code if is_provider else "MAIL-IMPORT-ALIAS"
@@ -54,13 +55,21 @@ class Module:
             problems.append(Diagnostic(code, f"unknown alias `{alias}`", hint, reference.span))
         return syntax.UNRESOLVED
 
-    def _advice(self, namespace: syntax.Namespace, name: str, *, from_outside: bool) -> str:
+    def _advice(
+        self,
+        namespace: syntax.Namespace,
+        name: str,
+        problems: list[Diagnostic],
+        *,
+        from_outside: bool,
+    ) -> str:
         for alias, imported in self.imports.items():
             if imported and (namespace, name) in imported.declared:
                 if from_outside:
                     return f"imports are not re-exported: import {imported.source.path} here"
                 return f"write `{alias}.{name}`"
-        known = [declared for kind, declared in self.declared if kind == namespace]
+        of_kind = (declared for kind, declared in self.declared if kind == namespace)
+        known = list(worth_searching(of_kind, problems))
         built_in = sorted(BUILT_IN) if namespace == "type" and not from_outside else []
         return suggest(name, known + built_in, f"declare the {namespace}, or import it")
 
@@ -78,6 +87,7 @@ class Loader:
         module = Module(Source(path, text.replace("\r\n", "\n")))
         self.modules[_identity(path)] = module
         file = parse_file(module.source, self._problems)
+        module.unreadable = file.unreadable
         for declaration in file.declarations:
             self._declare(module, declaration)
         for entry in file.imports:

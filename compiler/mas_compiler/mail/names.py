@@ -4,10 +4,10 @@ from collections import ChainMap
 from collections.abc import Iterable
 from typing import Any, TypeVar
 
-from attrs import evolve
+from attrs import Factory, define, evolve
 
 from mas_compiler import ir
-from mas_compiler.diagnostics import Diagnostic, Span, suggest
+from mas_compiler.diagnostics import Diagnostic, Span, suggest, worth_searching
 from mas_compiler.ir.part import rewrite
 from mas_compiler.mail import syntax
 from mas_compiler.mail.modules import Module
@@ -17,6 +17,21 @@ T = TypeVar("T")
 BROKEN = ir.Variable(syntax.UNRESOLVED)
 
 
+@define
+class History:
+    """What a workflow has bound so far, in any block."""
+
+    bound: set[str] = Factory(set)
+    unnamed_results: int = 0
+    excused: set[str] = Factory(set)
+
+    def excuses(self, name: str) -> bool:
+        """A step that lacks its `save as` was probably meant to bind the next unknown name."""
+        if len(self.excused) < self.unnamed_results:
+            self.excused.add(name)
+        return name in self.excused
+
+
 class Scope:
     """The bindings at one point of a module. `own` says where this scope's were bound."""
 
@@ -24,13 +39,13 @@ class Scope:
         self._module = module
         self._problems = problems
         self._bindings: ChainMap[str, ir.Expression] = ChainMap()
-        self._bound_elsewhere: set[str] = set()
+        self.history = History()
         self.own: dict[str, Span | None] = {}
 
     def nested(self, variables: Iterable[str] = ()) -> "Scope":
         inner = Scope(self._module, self._problems)
         inner._bindings = self._bindings.new_child({name: ir.Variable(name) for name in variables})
-        inner._bound_elsewhere = self._bound_elsewhere
+        inner.history = self.history
         return inner
 
     def bind(self, name: str, value: ir.Expression, span: Span | None) -> None:
@@ -40,7 +55,7 @@ class Scope:
         else:
             self._bindings[name] = value
             self.own[name] = span
-        self._bound_elsewhere.add(name)
+        self.history.bound.add(name)
 
     def publish_to(self, outer: "Scope") -> None:
         for name, span in self.own.items():
@@ -63,11 +78,12 @@ class Scope:
         name = variable.name
         if name in self._bindings:
             return evolve(rewrite(self._bindings[name], lambda _: None), origin=variable.origin)
-        if name in self._bound_elsewhere:
+        if name in self.history.bound:
             hint = "it is bound in another block; a name outlives an `if` when all branches bind it"
         else:
-            hint = suggest(name, self._bindings, "bind it first, with `save as` or `let`")
-        if name != syntax.UNRESOLVED:
+            known = worth_searching(self._bindings, self._problems)
+            hint = suggest(name, known, "bind it first, with `save as` or `let`")
+        if name != syntax.UNRESOLVED and not self.history.excuses(name):
             self.report("MAIL-E007", variable.origin, f"unknown name `{name}`", hint)
         return evolve(BROKEN, origin=variable.origin)
 

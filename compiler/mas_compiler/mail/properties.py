@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
 from mas_compiler import ir
+from mas_compiler.diagnostics import suggest
 from mas_compiler.ir.limits import CAPS
 from mas_compiler.mail.cursor import Cursor
 from mas_compiler.mail.expressions import parse_expression
@@ -38,10 +39,14 @@ class Properties:
         return self
 
     def demand(self, owner: Token, *keywords: str) -> None:
+        cursor = self._cursor
         for keyword in keywords:
-            if keyword not in self.values:
-                message = f"`{owner.text}` has no `{keyword}`"
-                raise self._cursor.refuse(owner.span, message, f"add its `{keyword}`")
+            if keyword in self.values:
+                continue
+            if suggest(cursor.peek().text, self._parsers, otherwise=""):
+                raise cursor.unexpected_word(f"a property of `{owner.text}`", self._parsers)
+            message = f"`{owner.text}` has no `{keyword}`"
+            raise cursor.refuse(owner.span, message, f"add its `{keyword}`")
 
     def _read_one(self) -> None:
         cursor = self._cursor

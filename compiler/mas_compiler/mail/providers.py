@@ -25,7 +25,7 @@ _STAND_INS: dict[str, Any] = {
 def parse_provider(cursor: Cursor, name: Token) -> ir.Provider:
     parsers = {
         "type": _provider_type,
-        "base_url": lambda cursor: cursor.string("a URL"),
+        "base_url": _base_url,
         "api_key": _key_variable,
         "call": _call,
         "response": _response,
@@ -56,16 +56,29 @@ def _provider_type(cursor: Cursor) -> str:
     return cursor.take().text
 
 
+def _base_url(cursor: Cursor) -> str:
+    url = cursor.need("string", "a URL in double quotes")
+    if "@" in url.value:
+        url.span.hide()
+    return url.value
+
+
 def _key_variable(cursor: Cursor) -> str:
     hint = 'write `api_key env("MY_KEY")`, and set MY_KEY in the environment or in .env'
-    if cursor.peek().kind == "string":
-        key = cursor.take()
-        cursor.report("MAIL-SEM-P10", key.span.masked(), "a key cannot be written here", hint)
+    first = cursor.peek()
+    if first.kind == "string":
+        cursor.take().span.hide()
+        cursor.report("MAIL-SEM-P10", first.span, "a key cannot be written here", hint)
         return str(_STAND_INS["api_key"])
-    cursor.expect("env", "(", hint=hint)
-    variable = cursor.string("the variable's name")
+    if not cursor.accept("env"):
+        first.span.to_line_end().hide()
+        raise cursor.refuse(first.span, "expected `env`", hint)
+    cursor.expect("(", hint=hint)
+    variable = cursor.need("string", "the variable's name in double quotes")
+    if not variable.value.isidentifier():
+        variable.span.hide()
     cursor.expect(")")
-    return variable
+    return variable.value
 
 
 def _call(cursor: Cursor) -> dict[str, Any]:

@@ -99,6 +99,7 @@ class Broken:
 
     bindings: tuple[str, ...]
     leaves: bool
+    unnamed_results: int
 
 
 Item: TypeAlias = (
@@ -135,5 +136,8 @@ class Import:
 
 @define
 class File:
+    """`unreadable` has the names after keywords that were misspelled."""
+
     imports: list[Import] = Factory(list)
     declarations: list[Declaration] = Factory(list)
+    unreadable: set[str] = Factory(set)

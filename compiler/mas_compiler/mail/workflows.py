@@ -44,7 +44,7 @@ class _Lowering:
 
     def _items(self, items: syntax.Items, draft: _Draft) -> _Draft:
         for item in items.items:
-            if draft.exit:
+            if draft.exit and not isinstance(item, syntax.Broken):
                 message = f"what follows this `{draft.exit.kind}` can never run"
                 draft.scope.report("MAIL-SEM", draft.exit.origin, message, "remove what follows")
             self._item(item, draft)
@@ -77,7 +77,8 @@ class _Lowering:
                 scope.report("MAIL-SEM", item.origin, message, "decide after the `parallel`")
             case ir.Break() | ir.Continue():
                 draft.exit, draft.leaves = scope.resolve(item), True
-            case syntax.Broken(bindings, leaves):
+            case syntax.Broken(bindings, leaves, unnamed_results):
+                scope.history.unnamed_results += unnamed_results
                 draft.leaves |= leaves
                 for broken in bindings:
                     scope.bind(broken, BROKEN, None)
