@@ -15,7 +15,7 @@ from mas_compiler import ir
 from mas_compiler.diagnostics import listing, suggest
 from mas_compiler.ir.types import NEVER, NULL
 from mas_compiler.jsontext import JsonNumber
-from mas_compiler.text import is_unicode, shorten
+from mas_compiler.text import is_unicode, shorten, storable
 
 Value: TypeAlias = Any
 Check: TypeAlias = Callable[[Any], Value]
@@ -25,6 +25,7 @@ SMALLEST_INT, LARGEST_INT = -(2**63), 2**63 - 1
 MAX_VALUE_DEPTH = 100
 MAX_DECIMAL_DIGITS = 1000
 
+_EXACT_FLOATS = 2**53
 _DECIMAL = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,6})?")
 
 
@@ -40,7 +41,7 @@ class Invalid(Exception):
         return self
 
     def __str__(self) -> str:
-        where = shorten(self.where.removeprefix("."), 200)
+        where = storable(shorten(self.where.removeprefix("."), 200))
         return f"`{where}`: {self.problem}" if where else self.problem
 
 
@@ -157,6 +158,8 @@ def _bool(value: Any, depth: int) -> Value:
 
 def _int(value: Any, depth: int) -> Value:
     # JSON has one kind of number, and some writers spell three as 3.0.
+    if type(value) is float and value.is_integer() and abs(value) < _EXACT_FLOATS:
+        return int(value)
     is_whole = type(value) is int or (type(value) is JsonNumber and value == value.to_integral())
     if not is_whole:
         raise _mismatch("an Int", value)

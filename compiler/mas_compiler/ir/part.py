@@ -71,8 +71,12 @@ def too_deep(root: Part) -> Part | None:
     """A part nested past the limit that keeps every recursive pass within Python's stack."""
     level = [root]
     for _ in range(MAX_DEPTH):
-        level = [child for part in level for _, _, child in children(part)]
-    return level[0] if level else None
+        # Inferred types share their parts, and counting each once keeps the levels narrow.
+        below = {id(child): child for part in level for _, _, child in children(part)}
+        if not below:
+            return None
+        level = list(below.values())
+    return level[0]
 
 
 def rewrite(value: T, replace: Callable[[Any], Any]) -> T:

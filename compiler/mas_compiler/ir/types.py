@@ -1,6 +1,7 @@
 """The types of values."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import TypeAlias
 
 from attrs import frozen
@@ -42,6 +43,10 @@ class Schema(Part):
     kind = "schema"
     fields: tuple[Field, ...] = ()
     description: str | None = None
+
+    @cached_property
+    def field_types(self) -> Mapping[str, "Type"]:
+        return {field.name: field.type for field in self.fields}
 
 
 @frozen

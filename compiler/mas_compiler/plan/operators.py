@@ -8,18 +8,25 @@ from decimal import Decimal
 from functools import reduce
 
 from mas_compiler.jsontext import json_text
-from mas_compiler.values import LARGEST_INT, SMALLEST_INT, Invalid, Value
+from mas_compiler.values import LARGEST_INT, MAX_DECIMAL_DIGITS, SMALLEST_INT, Invalid, Value
 
 MAX_BUILT_LENGTH = 2**24
 
-# Our own context, so that a host's rounding settings cannot change a replayed result.
-_DECIMAL = decimal.Context(
-    prec=34,
-    rounding=decimal.ROUND_HALF_EVEN,
-    Emax=900,
-    Emin=-900,
-    traps=[decimal.Overflow, decimal.InvalidOperation],
-)
+
+def _context(digits: int) -> decimal.Context:
+    """Our own, so that a host's settings cannot change a replayed result. Results can be stored."""
+    return decimal.Context(
+        prec=digits,
+        rounding=decimal.ROUND_HALF_EVEN,
+        Emax=MAX_DECIMAL_DIGITS - 1,
+        Emin=digits - MAX_DECIMAL_DIGITS - 1,
+        traps=[decimal.Overflow, decimal.InvalidOperation],
+    )
+
+
+# Only a quotient can go on for ever, so only a quotient is cut short.
+_DECIMAL = _context(MAX_DECIMAL_DIGITS)
+_QUOTIENT = _context(34)
 
 _Binary = Callable[[Value, Value], Value]
 
@@ -35,8 +42,8 @@ def _arithmetic(on_ints: _Binary, on_floats: _Binary, on_decimals: _Binary) -> _
                 return real
             raise Invalid("overflow: the result does not fit in a Float")
         try:
-            # Written out in full, as it will be once it has been stored.
-            return Decimal(format(on_decimals(left, right), "f"))
+            # Written out in full, as it will be once it has been stored, and never as -0.
+            return Decimal(format(on_decimals(left, right), "zf"))
         except decimal.DecimalException:
             raise Invalid("overflow: the result does not fit in a Decimal") from None
 
@@ -136,7 +143,7 @@ BINARY: dict[str, _Binary] = {
     "+": _add,
     "-": _subtract,
     "*": _arithmetic(operator.mul, operator.mul, _DECIMAL.multiply),
-    "/": _dividing(_arithmetic(_quotient, operator.truediv, _DECIMAL.divide)),
+    "/": _dividing(_arithmetic(_quotient, operator.truediv, _QUOTIENT.divide)),
     "%": _dividing(_arithmetic(_remainder, math.fmod, _DECIMAL.remainder)),
 }
 

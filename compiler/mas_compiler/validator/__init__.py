@@ -25,7 +25,7 @@ def check_document(document: ir.Document) -> Findings:
     try:
         _check(document, findings)
     except RecursionError:
-        # Each `let` can wrap the last one's type, so types can outgrow the document's depth.
+        # A deep type inside a deep expression can exhaust the stack, though each is allowed.
         findings.report(Rule.PLAN, document, "a value's type is nested too deeply", hint)
     return findings
 

@@ -6,7 +6,7 @@ from attrs import define, evolve, frozen
 
 from mas_compiler import ir
 from mas_compiler.diagnostics import listing
-from mas_compiler.ir.part import walk
+from mas_compiler.ir.part import MAX_DEPTH, too_deep, walk
 from mas_compiler.ir.types import FAILURE, NEVER, NULL, UNKNOWN
 from mas_compiler.validator.coverage import uncovered
 from mas_compiler.validator.expressions import Names, Typer
@@ -77,7 +77,7 @@ class BodyChecker:
         for node in found.order:
             self._check_reachable(node, found.needs[node.id], results)
             exits_before = place.loop.exits if place.loop else 0
-            results[node.id] = result = self._node(node, place)
+            results[node.id] = result = self._within_depth(node, self._node(node, place))
             self._findings.types[id(node)] = result
             self._pushes(node, result, place, at_top=block is self._graph.body)
             leaves_loop = place.loop and place.loop.exits > exits_before
@@ -90,6 +90,14 @@ class BodyChecker:
             self._exit(block.end, typer, place.loop)
             return _Ending(typer, reached=False)
         return _Ending(typer, reached=NEVER not in results.values())
+
+    def _within_depth(self, node: ir.Node, result: ir.Type) -> ir.Type:
+        """Each node can wrap the last one's type, so types can outgrow the document's depth."""
+        if isinstance(result, ir.Named) or not too_deep(result):
+            return result
+        message = f"the type of this value is nested more than {MAX_DEPTH} deep"
+        self._findings.report(Rule.PLAN, node, message, "keep the values side by side instead")
+        return UNKNOWN
 
     def _check_reachable(self, node: ir.Node, needs: set[str], results: dict[str, ir.Type]) -> None:
         if blocker := min((need for need in needs if results[need] == NEVER), default=None):

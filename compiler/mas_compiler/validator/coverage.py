@@ -25,6 +25,8 @@ def uncovered(
                 matched.setdefault(subject, set()).update(_symbols([label]))
     missing: list[str] = []
     for subject, symbols in matched.items():
+        if not symbols:
+            continue  # Typed alone, the `0.5` of `0.5 == x` would stop being a Float.
         type_ = type_of(subject)
         if is_unknown(type_, types):
             return None

@@ -200,7 +200,7 @@ class Typer:
             hint = "quote a string, or name the enum"
             return self._refuse(subject, type_ or NULL, f"`{name}` needs an enum", hint)
         if name not in enum.symbols:
-            hint = suggest(name, enum.symbols, f"its symbols are {listing(enum.symbols)}")
+            hint = self._findings.hint_among("symbol", name, enum.symbols)
             self._findings.report(
                 Rule.FIELD, subject, f"`{spell_type(type_)}` has no `{name}`", hint
             )
@@ -216,7 +216,7 @@ class Typer:
     def _pull(self, pull: ir.Pull) -> ir.Type:
         state = self._names.state
         if pull.member not in state:
-            hint = suggest(pull.member, state, "declare it in the workflow's `state`")
+            hint = self._findings.hint_among("state member", pull.member, state)
             message = f"no state member `{pull.member}` can be pulled here"
             self._findings.report(Rule.STATE, pull, message, hint, "/member")
         return state.get(pull.member, UNKNOWN)
@@ -226,9 +226,9 @@ class Typer:
         if is_unknown(owner, self._types):
             return UNKNOWN
         shape = definition(owner, self._types)
-        fields = {f.name: f.type for f in shape.fields} if isinstance(shape, ir.Schema) else {}
+        fields = shape.field_types if isinstance(shape, ir.Schema) else {}
         if get.field not in fields:
-            hint = suggest(get.field, fields, f"its fields are: {listing(fields)}")
+            hint = self._findings.hint_among("field", get.field, fields)
             message = f"`{spell_type(owner)}` has no field `{get.field}`"
             self._findings.report(Rule.FIELD, get, message, hint, "/field")
         return fields.get(get.field, UNKNOWN)
@@ -268,10 +268,14 @@ class Typer:
         return self._among(binary, type_, NUMBERS, what)
 
     def _membership(self, item: ir.Expression, items: ir.Expression) -> None:
+        what = "the two sides of `in`"
         if isinstance(items, ir.Items):
-            self._alike((item, *items.items), None, "the two sides of `in`")
-        else:
-            self.expect(item, self.item_type(items), "the left side of `in`")
+            self._alike((item, *items.items), None, what)
+            return
+        listed = self.item_type(items)
+        shared = self.merge([(items, listed), (item, self.infer(item, listed))], what)
+        if shared != listed:
+            self._findings.conversions[id(items)] = ir.ListOf(shared)
 
     def _alike(
         self, expressions: Sequence[ir.Expression], wanted: ir.Type | None, what: str
@@ -292,7 +296,7 @@ class Typer:
         if record.schema is None:
             self._findings.check_unique("name", ((m.name, m) for m in record.members))
             shape = wanted and definition(wanted, self._types)
-            hints = {f.name: f.type for f in shape.fields} if isinstance(shape, ir.Schema) else {}
+            hints = shape.field_types if isinstance(shape, ir.Schema) else {}
             fields = [
                 ir.Field(m.name, self.infer(m.value, hints.get(m.name, _if_json(wanted))))
                 for m in record.members
@@ -362,6 +366,11 @@ class Typer:
 
 
 def _is_literal(expression: ir.Expression) -> bool:
+    match expression:
+        case ir.Unary(_, of):
+            return _is_literal(of)
+        case ir.Binary(_, first, second) | ir.Conditional(_, first, second):
+            return _is_literal(first) and _is_literal(second)
     return isinstance(expression, ir.Constant | ir.Number | ir.Symbol | ir.Items)
 
 

@@ -1,14 +1,14 @@
 """What validation finds: issues, and the facts that the planner builds on."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from enum import Enum
 from typing import TypeAlias
 
 from attrs import Factory, define, frozen
 
 from mas_compiler import ir
-from mas_compiler.diagnostics import listing, suggest
+from mas_compiler.diagnostics import listing, suggest, worth_searching
 
 CalleeKey: TypeAlias = tuple[ir.CalleeKind, str]
 
@@ -95,10 +95,17 @@ class Findings:
     ) -> None:
         self.issues.append(Issue(rule, subject, message, hint, member))
 
+    def hint_among(self, what: str, name: str, known: Iterable[str]) -> str:
+        """The known name that was probably meant, or else the first few."""
+        names = list(worth_searching(known, self.issues))
+        if not names:
+            return f"declare the {what}, or correct its name"
+        return suggest(name, names, f"the {what}s here are: {listing(names[:12])}")
+
     def missing(
-        self, what: str, name: str, known: Collection[str], subject: ir.Part, member: str = ""
+        self, what: str, name: str, known: Iterable[str], subject: ir.Part, member: str = ""
     ) -> None:
-        hint = suggest(name, known, f"the {what}s here are: {listing(list(known)[:12])}")
+        hint = self.hint_among(what, name, known)
         self.report(Rule.MISSING, subject, f"unknown {what} `{name}`", hint, member)
 
     def check_name(self, name: str, subject: ir.Part, member: str = "") -> None:

@@ -44,7 +44,7 @@ def mismatch(
                 problem = f"`{spell_type(have)}` and `{spell_type(want)}` are different schemas"
             case ir.Schema() as given, ir.Schema() as wanted:
                 problem = _differing_field(given, wanted)
-                wanted_types = {field.name: field.type for field in wanted.fields}
+                wanted_types = wanted.field_types
                 for field in () if problem else given.fields:
                     pending.append((field.type, wanted_types[field.name], f"{where}.{field.name}"))
             case _:

@@ -1,6 +1,5 @@
 """The order within a block: edges, cycles, and which nodes could run at the same time."""
 
-from collections.abc import Container
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 
@@ -63,10 +62,12 @@ class Precedence:
     def precedes(self, first: str, second: str) -> bool:
         return bool(self._ancestors[second] >> self._positions[first] & 1)
 
-    def beside(self, node: str, among: Container[str] | None = None) -> str | None:
+    def beside(self, node: str) -> str | None:
         """A node that could be running while this one is."""
-        others = (name for name in self._positions if among is None or name in among)
-        return next((other for other in others if not self.ordered(node, other)), None)
+        order = self._schedule.order
+        in_line = self._ancestors[node] | self._descendants[node] | 1 << self._positions[node]
+        others = in_line ^ ((1 << len(order)) - 1)
+        return order[others.bit_length() - 1].id if others else None
 
     @cached_property
     def _positions(self) -> dict[str, int]:
@@ -81,3 +82,11 @@ class Precedence:
             for need in self._schedule.needs[name]:
                 ancestors[name] |= ancestors[need] | 1 << self._positions[need]
         return ancestors
+
+    @cached_property
+    def _descendants(self) -> dict[str, int]:
+        descendants = dict.fromkeys(self._positions, 0)
+        for name, position in reversed(self._positions.items()):
+            for need in self._schedule.needs[name]:
+                descendants[need] |= descendants[name] | 1 << position
+        return descendants

@@ -1,5 +1,7 @@
 """The rules for types, tools and agents, and for what all callees declare."""
 
+from itertools import chain
+
 from mas_compiler import ir
 from mas_compiler.ir.declarations import parameters_of, simple_name
 from mas_compiler.ir.limits import seconds
@@ -12,7 +14,7 @@ def check_type(type_: ir.Type, findings: Findings) -> None:
     types = findings.document.types
     match type_:
         case ir.Named(name) if name not in BUILT_IN and name not in types:
-            findings.missing("type", name, [*types, *sorted(BUILT_IN)], type_)
+            findings.missing("type", name, chain(types, sorted(BUILT_IN)), type_)
         case ir.Nullable(ir.Nullable()):
             findings.report(Rule.TYPE, type_, "`Nullable` does not nest", "keep one `Nullable`")
         case ir.ListOf(of) | ir.Nullable(of):

@@ -13,15 +13,26 @@ def check_races(graph: ir.Graph, findings: Findings) -> None:
         return
     schedule = findings.schedules[id(graph.body)]
     precedence = Precedence(schedule)
-    pushers: dict[str, set[str]] = defaultdict(set)
-    for node in schedule.order:
-        for push in node.push:
-            if rival := precedence.beside(node.id, pushers[push.name]):
-                message = f"`{node.id}` and `{rival}` could push `{push.name}` at the same time"
-                findings.report(Rule.STATE, push, message, "order the two nodes with `after`")
-            pushers[push.name].add(node.id)
+    hint = "order the two nodes with `after`"
+    # Order is transitive, so each node is compared only with its neighbours in the schedule.
+    last_pusher: dict[str, str] = {}
+    pulls_since: dict[str, list[tuple[str, ir.Pull]]] = defaultdict(list)
+
+    def check_pull(puller: str, pull: ir.Pull) -> None:
+        pusher = last_pusher.get(pull.member)
+        if pusher and not precedence.ordered(puller, pusher):
+            message = f"`{puller}` could pull `{pull.member}` while `{pusher}` pushes it"
+            findings.report(Rule.STATE, pull, message, hint)
+
     for node in schedule.order:
         for pull in (part for part in walk(node) if isinstance(part, ir.Pull)):
-            if rival := precedence.beside(node.id, pushers[pull.member]):
-                message = f"`{node.id}` could pull `{pull.member}` while `{rival}` pushes it"
-                findings.report(Rule.STATE, pull, message, "order the two nodes with `after`")
+            check_pull(node.id, pull)
+            pulls_since[pull.member].append((node.id, pull))
+        for push in node.push:
+            rival = last_pusher.get(push.name)
+            if rival and not precedence.ordered(node.id, rival):
+                message = f"`{node.id}` and `{rival}` could push `{push.name}` at the same time"
+                findings.report(Rule.STATE, push, message, hint)
+            last_pusher[push.name] = node.id
+            for puller, pull in pulls_since.pop(push.name, ()):
+                check_pull(puller, pull)
