@@ -1,0 +1,1 @@
+"""Generated workflows, run by the engine and judged by a reference interpreter."""

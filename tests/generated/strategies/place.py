@@ -1,0 +1,111 @@
+"""Where in a workflow the generator stands, and the expressions and limits that fit there."""
+
+from collections.abc import Callable, Iterator
+
+from attrs import Factory, evolve, frozen
+from hypothesis import strategies as st
+
+from mas_actors import ir
+
+COUNTED_CAPS = ("model_calls", "tool_calls", "activations")
+LARGEST_CAP = 6
+
+
+def number(value):
+    return ir.Number(str(value))
+
+
+@frozen
+class Draft:
+    """What all places in one document share."""
+
+    draw: Callable
+    serials: Iterator
+    predictable: bool
+    agents: dict = Factory(dict)
+    workflows: dict = Factory(dict)
+
+
+@frozen
+class Place:
+    """`ints` and `lists` are the expressions in scope. No integer is ever negative."""
+
+    draft: Draft
+    depth: int
+    ints: tuple = ()
+    lists: tuple = ()
+    ceilings: dict = Factory(dict)
+    may_overlap: bool = True
+
+    def pick(self, options):
+        return self.draft.draw(st.sampled_from(options))
+
+    def between(self, least, most):
+        return self.pick(range(least, most + 1))
+
+    def one_in(self, times):
+        """Shrinks to false."""
+        return self.between(1, times) == times
+
+    def name(self, stem):
+        return f"{stem}{next(self.draft.serials)}"
+
+    def deeper(self):
+        return evolve(self, depth=self.depth - 1)
+
+    def seeing(self, ints=(), lists=()):
+        return evolve(self, ints=(*ints, *self.ints), lists=(*lists, *self.lists))
+
+    def naming(self, node, result):
+        gives_list = isinstance(node, ir.Each) or getattr(node, "mode", None) == "multi-select"
+        return self.seeing(lists=[result]) if gives_list else self.seeing(ints=[result])
+
+    def inside_callee(self):
+        return evolve(self.deeper(), ints=(ir.Variable("input"),), lists=())
+
+    def where_order_matters(self):
+        """Under a counting cap or a retry, what overlapping work gives depends on its timing."""
+        return evolve(self, may_overlap=False) if self.draft.predictable else self
+
+    def limited(self, *caps):
+        """Now and then some limits, and the place inside them."""
+        if not self.one_in(5):
+            return None, self
+        cap = self.pick((*COUNTED_CAPS, "concurrency", *caps))
+        least = 1 if cap == "concurrency" else 0
+        most = self.ceilings.get(cap, LARGEST_CAP)
+        value = self.pick(range(most, least - 1, -1))
+        inside = evolve(self, ceilings=self.ceilings | {cap: value})
+        if cap in COUNTED_CAPS:
+            inside = inside.where_order_matters()
+        return ir.Limits(**{cap: value}), inside
+
+    def integer(self):
+        named = self.pick(self.ints)
+        match self.pick(["name", "name", "offset", "offset", "add", "add", "list", "list", "risk"]):
+            case "offset":
+                return ir.Binary("+", named, number(self.between(1, 3)))
+            case "add":
+                return ir.Binary("+", named, self.pick(self.ints))
+            case "list":
+                return self._from_list()
+            case "risk" if self.one_in(6):
+                return ir.Binary("%", number(7), ir.Binary("%", named, number(3)))
+        return named
+
+    def _from_list(self):
+        items = self.list()
+        length = ir.Apply("len", (items,))
+        first = ir.Index(items, number(0))
+        first_or_zero = ir.Conditional(ir.Binary(">", length, number(0)), first, number(0))
+        return self.pick([first_or_zero, ir.Apply("sum", (items,)), length, first])
+
+    def list(self):
+        if self.lists and self.one_in(2):
+            return self.pick(self.lists)
+        offsets = range(self.pick([3, 2, 4, 1]))
+        return ir.Items(tuple(ir.Binary("+", self.pick(self.ints), number(n)) for n in offsets))
+
+    def condition(self):
+        remainder = ir.Binary("%", self.pick(self.ints), number(self.between(2, 3)))
+        return ir.Binary(self.pick(["!=", "=="]), remainder, number(self.between(0, 1)))

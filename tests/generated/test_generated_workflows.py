@@ -1,0 +1,67 @@
+"""Set `MAS_EXAMPLES` to run a larger batch than the suite does."""
+
+import os
+from itertools import islice
+
+import pytest
+from hypothesis import HealthCheck, assume, given, settings
+from hypothesis import strategies as st
+
+from generated.reference import Failed, permitted_outcomes
+from generated.shuffled import run_shuffled
+from generated.strategies import documents
+from mas_actors import Workflow, bounds
+from mas_actors.actors import supervision
+
+EXAMPLES = int(os.environ.get("MAS_EXAMPLES", "80"))
+MOST_OUTCOMES = 200
+
+inputs = st.integers(0, 11)
+seeds = st.lists(st.integers(0, 2**16), min_size=2, max_size=2, unique=True)
+batch = settings(max_examples=EXAMPLES, suppress_health_check=list(HealthCheck))
+
+
+@pytest.fixture(autouse=True)
+def no_backoff(monkeypatch):
+    monkeypatch.setattr(supervision, "FIRST_BACKOFF", 0)
+
+
+@batch
+@given(documents(), inputs, seeds)
+def test_a_run_ends_as_the_reference_permits_in_any_completion_order(document, number, seeds):
+    workflow = Workflow.from_ir(document)
+    permitted = list(islice(permitted_outcomes(document, number), MOST_OUTCOMES))
+    assume(len(permitted) < MOST_OUTCOMES)
+    for seed in seeds:
+        run, outside = run_shuffled(workflow, number, seed)
+        result = Failed(run.error.code, run.error.path) if run.error else run.output
+        assert result in [outcome.result for outcome in permitted]
+        alike = [outcome for outcome in permitted if outcome.result == result]
+        assert any(did_the_work_of(outcome, run, outside) for outcome in alike)
+        assert_within_bounds(workflow, run, outside)
+
+
+@settings(batch, max_examples=EXAMPLES // 2)
+@given(documents(predictable=False), inputs, seeds)
+def test_bounds_hold_where_branches_compete_for_a_cap_or_are_retried(document, number, seeds):
+    workflow = Workflow.from_ir(document)
+    for seed in seeds:
+        run, outside = run_shuffled(workflow, number, seed)
+        assert not run.error or run.error.code != "TMAS2000", "the engine itself crashed"
+        assert_within_bounds(workflow, run, outside)
+
+
+def did_the_work_of(outcome, run, outside):
+    if outcome.was_cut_short:
+        return outside.calls <= outcome.calls and run.spend.activations <= outcome.activations
+    return outside.calls == outcome.calls and run.spend.activations == outcome.activations
+
+
+def assert_within_bounds(workflow, run, outside):
+    worst = bounds(workflow)
+    caps_drawn_on = [cap for cap, _, _ in outside.calls.elements()]
+    assert caps_drawn_on.count("model_calls") == run.spend.model_calls <= worst.model_calls
+    # A delegation is charged as a tool call, though no tool sees it.
+    assert caps_drawn_on.count("tool_calls") <= run.spend.tool_calls <= worst.tool_calls
+    assert run.spend.activations <= worst.activations
+    assert outside.most_in_flight <= workflow.document.workflows["Main"].limits.concurrency
