@@ -1,4 +1,4 @@
-"""Set `MAS_EXAMPLES` to run a larger batch than the suite does."""
+"""Set `MAS_EXAMPLES` to run more examples of each theme than the suite does."""
 
 import os
 from itertools import islice
@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 
 from generated.reference import Failed, permitted_outcomes
 from generated.shuffled import run_shuffled
-from generated.strategies import documents
+from generated.strategies import THEMES, documents
 from mas_actors import Workflow, bounds
 from mas_actors.actors import supervision
 
-EXAMPLES = int(os.environ.get("MAS_EXAMPLES", "80"))
+EXAMPLES = int(os.environ.get("MAS_EXAMPLES", "25"))
 MOST_OUTCOMES = 200
 
 inputs = st.integers(0, 11)
@@ -26,9 +26,11 @@ def no_backoff(monkeypatch):
     monkeypatch.setattr(supervision, "FIRST_BACKOFF", 0)
 
 
+@pytest.mark.parametrize("theme", THEMES)
 @batch
-@given(documents(), inputs, seeds)
-def test_a_run_ends_as_the_reference_permits_in_any_completion_order(document, number, seeds):
+@given(data=st.data(), number=inputs, seeds=seeds)
+def test_a_run_ends_as_the_reference_permits_in_any_completion_order(theme, data, number, seeds):
+    document = data.draw(documents(THEMES[theme]))
     workflow = Workflow.from_ir(document)
     permitted = list(islice(permitted_outcomes(document, number), MOST_OUTCOMES))
     assume(len(permitted) < MOST_OUTCOMES)
@@ -41,8 +43,8 @@ def test_a_run_ends_as_the_reference_permits_in_any_completion_order(document, n
         assert_within_bounds(workflow, run, outside)
 
 
-@settings(batch, max_examples=EXAMPLES // 2)
-@given(documents(predictable=False), inputs, seeds)
+@batch
+@given(documents(THEMES["tight caps"], predictable=False), inputs, seeds)
 def test_bounds_hold_where_branches_compete_for_a_cap_or_are_retried(document, number, seeds):
     workflow = Workflow.from_ir(document)
     for seed in seeds:

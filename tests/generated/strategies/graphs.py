@@ -1,7 +1,7 @@
 """Documents, and the blocks and nodes in them, which nest in one another.
 
-To add a kind of node, write a function from a `Place` to the node, list it in `LEAVES` or
-`COMPOUNDS`, and give the reference interpreter its rule. Its result must be an `Int`, unless
+To add a kind of node, write a function from a `Place` to the node, list it in
+`themes`, and give the reference interpreter its rule. Its result must be an `Int`, unless
 `Place.naming` says otherwise.
 """
 
@@ -15,7 +15,6 @@ from generated.strategies.state import StateAccess
 from generated.world import INT, MODELS, TOOLS
 from mas_actors import ir
 
-DEPTH = 3
 # Steady tools come up more often, or few runs would get far.
 TOOL_NAMES = (*TOOLS, "steady_read", "steady_put", "steady_pay", "flaky_read")
 # `bounds` leaves out the run's own caps, so they are put out of reach.
@@ -23,11 +22,15 @@ AMPLE = {"model_calls": 10**6, "tool_calls": 10**6, "activations": 10**6}
 
 
 @st.composite
-def documents(draw, *, predictable=True):
+def documents(draw, theme, *, predictable=True):
     """Unless `predictable`, work overlaps under caps and retries too, beyond the reference."""
-    draft = Draft(draw, count(1), predictable)
-    concurrency = draw(st.sampled_from([8, 8, 3, 2]))
-    place = Place(draft, DEPTH, (ir.Variable("input"),), ceilings={"concurrency": concurrency})
+    # This gives up shrinking. Drawn choice by choice, a short batch is mostly near copies of a
+    # few workflows, and misses faults that independent ones find.
+    chance = draw(st.randoms(use_true_random=True))
+    draft = Draft(chance, count(1), theme, predictable)
+    concurrency = chance.choice([8, 8, 3, 2])
+    ceilings = {"concurrency": concurrency}
+    place = Place(draft, theme.depth, (ir.Variable("input"),), ceilings=ceilings)
     main = graph(place, ir.Limits(concurrency=concurrency, **AMPLE))
     return ir.Document(
         entry="Main",
@@ -49,7 +52,7 @@ def _showing_everything(main):
 def graph(place, limits):
     members = ("left", "right")[: place.between(0, 2)]
     state = tuple(ir.Parameter(member, INT, place.integer()) for member in members)
-    nodes, end = some_nodes(place, least=2 if place.depth == DEPTH else 1, state=members)
+    nodes, end = some_nodes(place, least=1, state=members)
     result = end.seeing(ints=map(ir.Pull, members)).integer()
     return ir.Graph(INT, INT, ir.Block(nodes, ir.Yield(result)), state, limits)
 
@@ -60,7 +63,7 @@ def some_nodes(place, least=0, state=()):
     for _ in range(place.between(least, 2 + max(place.depth, 0))):
         # A node that sees only some of the earlier ones leaves the graph wide.
         visible = [node for node in nodes if place.one_in(3)]
-        make = place.pick(LEAVES + COMPOUNDS if place.depth > 0 else LEAVES)
+        make = place.kind_of_node()
         node = access.node(make, _naming(visible, place))
         after = {*node.after, *_some_ids(nodes, place)}
         nodes.append(evolve(node, after=tuple(sorted(after))))
@@ -169,7 +172,9 @@ def one_of(place):
 
 def multi_select(place):
     how_many = place.between(2, 3) if place.may_overlap else 1
-    cases = [ir.Case(place.condition(), yielding_or_failing(place)) for _ in range(how_many)]
+    # Some guards always hold, or several cases would seldom run together.
+    guards = [place.pick([ir.Constant(True), place.condition()]) for _ in range(how_many)]
+    cases = [ir.Case(guard, yielding_or_failing(place)) for guard in guards]
     return ir.Switch(place.name("select"), tuple(cases), yielding(place), "multi-select")
 
 
@@ -223,7 +228,3 @@ def try_(place):
     by_path = ir.Apply("len", (ir.Get(error, "path"),))
     handler = yielding(place.seeing(ints=[by_path, by_code]))
     return ir.Try(place.name("try"), yielding_or_failing(place, odds=2), variable, handler)
-
-
-LEAVES = (task, task, task, let, agent_call)
-COMPOUNDS = (each, each, try_, try_, subgraph, one_of, multi_select, loop)

@@ -1,9 +1,9 @@
 """Where in a workflow the generator stands, and the expressions and limits that fit there."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from random import Random
 
 from attrs import Factory, evolve, frozen
-from hypothesis import strategies as st
 
 from mas_actors import ir
 
@@ -16,11 +16,22 @@ def number(value):
 
 
 @frozen
+class Theme:
+    """The kinds of node to choose from, how deep they nest, and how rare limits are."""
+
+    leaves: tuple
+    compounds: tuple
+    depth: int = 2
+    odds_of_limits: int = 5
+
+
+@frozen
 class Draft:
     """What all places in one document share."""
 
-    draw: Callable
+    chance: Random
     serials: Iterator
+    theme: Theme
     predictable: bool
     agents: dict = Factory(dict)
     workflows: dict = Factory(dict)
@@ -38,13 +49,12 @@ class Place:
     may_overlap: bool = True
 
     def pick(self, options):
-        return self.draft.draw(st.sampled_from(options))
+        return self.draft.chance.choice(options)
 
     def between(self, least, most):
         return self.pick(range(least, most + 1))
 
     def one_in(self, times):
-        """Shrinks to false."""
         return self.between(1, times) == times
 
     def name(self, stem):
@@ -60,6 +70,10 @@ class Place:
         gives_list = isinstance(node, ir.Each) or getattr(node, "mode", None) == "multi-select"
         return self.seeing(lists=[result]) if gives_list else self.seeing(ints=[result])
 
+    def kind_of_node(self):
+        theme = self.draft.theme
+        return self.pick(theme.compounds + theme.leaves if self.depth > 0 else theme.leaves)
+
     def inside_callee(self):
         return evolve(self.deeper(), ints=(ir.Variable("input"),), lists=())
 
@@ -69,12 +83,13 @@ class Place:
 
     def limited(self, *caps):
         """Now and then some limits, and the place inside them."""
-        if not self.one_in(5):
+        if not self.one_in(self.draft.theme.odds_of_limits):
             return None, self
-        cap = self.pick((*COUNTED_CAPS, "concurrency", *caps))
+        cap = self.pick(("tool_calls", *COUNTED_CAPS, "concurrency", *caps))
         least = 1 if cap == "concurrency" else 0
         most = self.ceilings.get(cap, LARGEST_CAP)
-        value = self.pick(range(most, least - 1, -1))
+        # The larger of two, or the caps nested inside would soon all be zero.
+        value = max(self.between(least, most), self.between(least, most))
         inside = evolve(self, ceilings=self.ceilings | {cap: value})
         if cap in COUNTED_CAPS:
             inside = inside.where_order_matters()
@@ -103,7 +118,7 @@ class Place:
     def list(self):
         if self.lists and self.one_in(2):
             return self.pick(self.lists)
-        offsets = range(self.pick([3, 2, 4, 1]))
+        offsets = range(self.between(1, 4))
         return ir.Items(tuple(ir.Binary("+", self.pick(self.ints), number(n)) for n in offsets))
 
     def condition(self):
