@@ -8,7 +8,6 @@ import json
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from mas_actors import Agent, Engine, Limits, each, loop, tool, when, workflow
 
@@ -68,7 +67,7 @@ def answer(**fields: object) -> dict[str, str]:
     return {"type": "text", "text": json.dumps(fields)}
 
 
-SCRIPT: dict[str, Any] = {
+SCRIPT = {
     "Planner": [answer(questions=["What makes tides?", "How do turbines use them?"])],
     "Researcher": [
         {"type": "tool_call", "tool": "search", "args": {"query": "tides"}},

@@ -8,7 +8,6 @@ import asyncio
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from mas_actors import Agent, Engine, Limits, Registry, Template, tool, workflow
 
@@ -68,7 +67,7 @@ DESKS = {
     ),
     "staff": template.instantiate({"role": "staff"}, registry=registry),
 }
-SCRIPT: dict[str, Any] = {
+SCRIPT = {
     "Helper": [
         {"type": "tool_call", "tool": "unlock", "args": {"account": "u17"}},
         {"type": "text", "template": "last_tool_result"},

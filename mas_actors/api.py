@@ -17,6 +17,7 @@ from mas_actors.models.messages import (
     Usage,
     UserMessage,
 )
+from mas_actors.redaction import REDACTED
 from mas_actors.views import Pending, RunSummary, RunView
 from mas_compiler import ir
 from mas_compiler.bounds import Bounds, bounds
@@ -37,6 +38,7 @@ from mas_compiler.builder.functions import (
 )
 from mas_compiler.builder.loops import each, keep_if, loop
 from mas_compiler.builder.tools import Tool, ToolContext, tool
+from mas_compiler.builder.waits import ask, race, receive, sleep
 from mas_compiler.builder.workflows import child, workflow
 from mas_compiler.diagnostics import CompileError, Diagnostic
 from mas_compiler.ir import Limits
@@ -47,6 +49,7 @@ from mas_compiler.workflow import Workflow
 from mas_stores import StoreError
 
 __all__ = [
+    "REDACTED",
     "Agent",
     "Bounds",
     "Catalog",
@@ -82,6 +85,7 @@ __all__ = [
     "UserMessage",
     "Workflow",
     "allow",
+    "ask",
     "bounds",
     "child",
     "contains",
@@ -99,9 +103,12 @@ __all__ = [
     "not_",
     "or_else",
     "parallel",
+    "race",
+    "receive",
     "record",
     "run_id",
     "select",
+    "sleep",
     "smallest",
     "switch",
     "tool",

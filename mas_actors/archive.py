@@ -9,38 +9,49 @@ from attrs import asdict
 from mas_actors import errors
 from mas_actors.actors.run import Ending
 from mas_actors.journal.events import Event, decode_page
+from mas_actors.redaction import Absence, Redact, redacted
+from mas_actors.submission import check_text
 from mas_actors.views import RESOLVED_AS, Attempts, Error, Pending, RunSummary, RunView, Spend
 from mas_compiler.diagnostics import CompileError, listing, suggest
 from mas_compiler.ir.limits import LARGEST_COUNT
 from mas_compiler.jsontext import encode_json
-from mas_compiler.text import is_unicode
 from mas_compiler.workflow import Workflow
-from mas_stores import ENDED, WAITING, Program, Run, Status, Store, StoreError
+from mas_stores import ENDED, RESOLUTION, WAITING, Filter, Program, Run, Status, Store, StoreError
 
-PAGES_AT_ONCE = 200
+AT_ONCE = 200
 
 
 class Archive:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, redact: Redact | None) -> None:
+        self._redact = redact
         self._store = store
         self._workflows: dict[str, Workflow[Any, Any]] = {}
         self._programs: dict[str, Program] = {}
 
-    async def find(self, run_id: str) -> Run | None:
-        return await self._store.run(run_id) if is_unicode(run_id) else None
-
     async def run(self, run_id: str) -> Run:
-        if run := await self.find(run_id):
+        if run_id.isprintable() and (run := await self._store.run(run_id)):
             return run
         raise errors.Refused(errors.UNKNOWN_RUN, f"there is no run {run_id!r} in this database")
 
-    async def summaries(
-        self, status: Status | None, workflow: str | None, limit: int
-    ) -> list[RunSummary]:
-        if status not in (None, *get_args(Status)):
-            hint = suggest(str(status), get_args(Status), f"use one of {listing(get_args(Status))}")
-            raise errors.Refused(errors.INVALID, f"unknown status `{status}`; {hint}")
-        return [RunSummary.of(run) for run in await self._store.runs(status, workflow, limit)]
+    async def whole_run(self, run_id: str) -> Run:
+        """One that has not been pruned."""
+        run = await self.run(run_id)
+        if run.pruned_at:
+            raise _pruned(run)
+        return run
+
+    async def summaries(self, wanted: Filter, limit: int) -> list[RunSummary]:
+        check_text(workflow=wanted.workflow)
+        if wanted.status not in (None, *get_args(Status)):
+            known = get_args(Status)
+            hint = suggest(str(wanted.status), known, f"use one of {listing(known)}")
+            raise errors.Malformed(errors.INVALID, f"unknown status `{wanted.status}`; {hint}")
+        runs, summaries = await self._store.runs(wanted, limit), []
+        for start in range(0, len(runs), AT_ONCE):
+            some = runs[start : start + AT_ONCE]
+            labels = await self._store.labels([run.key for run in some])
+            summaries += [RunSummary.of(run, labels[run.key]) for run in some]
+        return summaries
 
     def program(self, workflow: Workflow[Any, Any]) -> Program:
         """The workflow as it is stored. It is also kept at hand, to spare compiling it again."""
@@ -63,13 +74,11 @@ class Archive:
         return self._workflows[run.version]
 
     async def input(self, run: Run) -> Any:
-        [first] = await self._store.pages(run.key, 1, limit=1)
-        return decode_page(first)[0][0].data["input"]
+        return (await self._page_with(run, 1))[0].data["input"]
 
     async def ending(self, run: Run) -> Ending | None:
         """`None` if the run has been resumed since its row was read."""
-        [last] = await self._store.pages(run.key, LARGEST_COUNT, limit=1)
-        event = decode_page(last)[0][-1]
+        event = (await self._page_with(run, LARGEST_COUNT))[-1]
         if event.kind != "execution.ended":
             return None
         ending = Ending(**event.data)
@@ -82,16 +91,20 @@ class Archive:
         async for events, _ in self._pages(run, after + 1):
             for event in events:
                 if event.seq > after:
+                    event.data = redacted(event.data, self._redact)
                     yield event
 
     async def is_owned(self, run: Run) -> bool:
-        return run.owner is not None and await self._store.is_present(run.owner)
+        return run.owner is not None and await self._store.claims.life_of(run.owner) == "alive"
 
     async def pending(self, run: Run) -> list[Pending]:
-        pending = [Pending.of(wait) for wait in await self._store.pending(run.key)]
+        waits = await self._store.waits.pending(run.key)
+        has_ended = run.status in ENDED
+        pending = [
+            Pending.of(w, self._redact) for w in waits if w.kind == RESOLUTION or not has_ended
+        ]
         if run.status not in (*WAITING, *ENDED) and not await self.is_owned(run):
-            reason = "its process has stopped" if run.owner else "no process has taken it up"
-            pending.append(Pending("worker", reason=reason))
+            pending.append(Pending("worker", reason=_why_idle(run)))
         return pending
 
     async def view(self, run: Run) -> RunView:
@@ -105,28 +118,62 @@ class Archive:
                 attempts.add(event)
         if not await self.is_owned(run):
             attempts.stop(has_ended=run.status in ENDED)
-        for wait in await self._store.waits(run.key, list(attempts.uncertain)):
+        for wait in await self._store.waits.by_seq(run.key, list(attempts.uncertain)):
             if wait.answer:
-                attempts.uncertain[wait.seq].status = RESOLVED_AS[
-                    orjson.loads(wait.answer)["action"]
-                ]
+                action = orjson.loads(wait.answer)["action"]
+                attempts.uncertain[wait.seq].status = RESOLVED_AS[action]
+        # The run may have moved on since its row was read. What is shown agrees with the row.
+        ending = redacted(ending, self._redact) if ending.get("status") == run.status else {}
+        error, labels = ending.get("error"), await self._store.labels([run.key])
         return RunView(
-            **asdict(RunSummary.of(run)),
+            **asdict(RunSummary.of(run, labels[run.key])),
             output=ending.get("output"),
-            error=Error(**ending["error"]) if "error" in ending else None,
+            error=error and Error(error["code"], error["message"], error["path"]),
             spend=Spend(**spend),
             pending=await self.pending(run),
             attempts=attempts.all,
+            absent=_absences(run, ending, spend),
         )
+
+    async def _page_with(self, run: Run, seq: int) -> list[Event]:
+        for page in await self._store.pages(run.key, seq, limit=1):
+            return decode_page(page)[0]
+        raise _pruned(run)
 
     async def _pages(self, run: Run, seq: int) -> AsyncIterator[tuple[list[Event], dict[str, Any]]]:
         """From the page that holds event `seq`, a bounded number at a time."""
         seen = 0
         while True:
-            pages = await self._store.pages(run.key, seq, PAGES_AT_ONCE)
+            pages = await self._store.pages(run.key, seq, AT_ONCE)
             for page in pages:
                 if page.seq > seen:
                     yield decode_page(page)
-            if len(pages) < PAGES_AT_ONCE:
+            if len(pages) < AT_ONCE:
                 return
             seq = seen = pages[-1].seq
+
+
+def _pruned(run: Run) -> errors.Refused:
+    message = f"run {run.id} was {run.status} and has been pruned; its id cannot be used again"
+    return errors.Refused(errors.EXPIRED, message)
+
+
+def _why_idle(run: Run) -> str:
+    if run.owner:
+        return "its process has stopped"
+    if run.due_at is None:
+        return "an earlier run holds its exclusive key"
+    return run.note or "no process has taken it up"
+
+
+def _absences(run: Run, ending: dict[str, Any], spend: dict[str, Any]) -> dict[str, Absence]:
+    if run.pruned_at:
+        return dict.fromkeys(("output", "error", "spend", "attempts"), "expired")
+    absent: dict[str, Absence] = dict(ending.get("absent", {}))
+    if run.status != "completed":
+        absent["output"] = "not-run"
+    if "absent" in ending.get("error", ()):
+        absent["error"] = "redacted"
+    if spend.get("model_calls") and "cost" not in spend:
+        absent["cost"] = "not-configured"
+    return absent

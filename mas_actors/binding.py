@@ -141,8 +141,13 @@ class Binder:
 def _by_name(functions: Iterable[Callable[..., Any]]) -> dict[str, Tool[..., Any]]:
     tools: dict[str, Tool[..., Any]] = {}
     for function in functions:
-        if not callable(function):
-            raise errors.Refused(errors.NOT_GRANTED, f"`tools` takes functions, not {function!r}")
+        if not (
+            callable(function) and (isinstance(function, Tool) or hasattr(function, "__name__"))
+        ):
+            message = (
+                f"`tools` takes functions with names, such as tool(name=…)(f), not {function!r}"
+            )
+            raise errors.Refused(errors.NOT_GRANTED, message)
         tool = function if isinstance(function, Tool) else Tool(function)
         if tools.setdefault(tool.name, tool).function != tool.function:
             raise errors.Refused(errors.NOT_GRANTED, f"two tools are named `{tool.name}`")
@@ -153,8 +158,6 @@ def _refuse_what_cannot_run(document: ir.Document) -> None:
     """Running without these would quietly break a promise that the workflow makes."""
     for part in walk(document):
         match part:
-            case ir.Interaction():
-                what = "wait for an answer"
             case ir.ContextSource():
                 what = "read context sources"
             case ir.Limits() if part.tokens is not None or part.cost is not None:

@@ -5,30 +5,21 @@ A claim is only the first commit of the run's new owner. It lands if no other ha
 
 import os
 import random
-from time import time, time_ns
+from time import time_ns
 from typing import Any
 
-from attrs import frozen
+import orjson
 
 from mas_actors.actors.budget import without_indexes
-from mas_actors.actors.run import Walk
+from mas_actors.actors.inbox import Inbox
 from mas_actors.actors.scope import Host, RunState
-from mas_actors.actors.uncertainty import apply_resolutions, recover
 from mas_actors.binding import Bindings
 from mas_actors.journal.events import Event
 from mas_actors.journal.journal import Journal
-from mas_compiler.ir.limits import Caps
-from mas_compiler.plan.model import Plan
-from mas_compiler.values import Value
-from mas_stores import Program, Run, Status, StoreError, Transition
+from mas_stores import Creation, Run, StoreError, Transition
 
 _RANDOM_BITS = 11
-
-
-@frozen
-class Claim:
-    state: RunState
-    walk: Walk
+_LEFT_IN_ORDER = ("execution.created", "execution.suspended", "execution.ended")
 
 
 class Keys:
@@ -42,49 +33,46 @@ class Keys:
         return self._microseconds << _RANDOM_BITS | random.getrandbits(_RANDOM_BITS)
 
 
-def record_creation(
-    journal: Journal, run_id: str, name: str, program: Program, given: Value, owner: str | None
-) -> str:
-    """Returns the run's nonce. With no owner, the run is only queued."""
-    now, nonce = time(), os.urandom(16).hex()
-    status: Status = "running" if owner else "queued"
-    row = Run(journal.key, run_id, name, program.version, status, owner, 0, now, now)
-    journal.created = row, program
-    data = {"workflow": name, "version": program.version, "input": given, "nonce": nonce}
+def record_creation(journal: Journal, creation: Creation, given: Any) -> str:
+    """Returns the run's nonce."""
+    run, nonce = creation.run, os.urandom(16).hex()
+    journal.created = creation
+    journal.totals.owner = run.owner
+    data = {"workflow": run.workflow, "version": run.version, "input": given, "nonce": nonce}
     journal.add("execution.created", "", data)
-    if owner:
+    if run.owner:
         journal.add("execution.started", "", {})
     return nonce
 
 
 async def reclaim(
-    run: Run, journal: Journal, plan: Plan, bindings: Bindings, host: Host, owner: str, top_up: Caps
-) -> Claim | None:
-    """`None` if the run changed while it was being read."""
-    last = journal.load(await host.store.needed_pages(run.key))
-    created = journal.latest("run", "")
-    if created is None:
-        raise StoreError(f"the database is damaged: run {run.id} has lost its first event")
-    state = RunState(run.id, created.data["nonce"], journal, host, bindings)
-    claimed = journal.add("execution.started" if last is created else "execution.resumed", "", {})
-    recover(state, run.owner)
-    waits = await host.store.waits(run.key, [event.seq for event in state.unresolved.values()])
+    run: Run, journal: Journal, bindings: Bindings, host: Host, owner: str, home: str | None
+) -> tuple[RunState, Any] | None:
+    """The run's state and its recorded input. `None` if it changed while it was being read."""
+    pages = await host.store.needed_pages(run.key)
     if await host.store.run(run.id) != run:
         return None
-    if run.status == "failed":
-        journal.totals.forgiven = claimed.seq
-    _raise_caps(journal, last, top_up)
-    apply_resolutions(state, waits)
-    journal.transition = Transition("running", owner, run.notices, time())
-    given = plan.entry.contract.check_input(created.data["input"])
-    return Claim(state, Walk(plan, given, run.notices))
+    last, created = journal.load(pages) if pages else None, journal.latest("run", "")
+    if last is None or created is None:
+        raise StoreError(f"the database is damaged: run {run.id} has lost its first event")
+    claimed = journal.add("execution.started" if last is created else "execution.resumed", "", {})
+    totals, inbox = journal.totals, Inbox(run.id, journal, host.store, run.notices)
+    inbox.recover(totals.owner)
+    totals.owner = owner
+    totals.deaths = 0 if last.kind in _LEFT_IN_ORDER else totals.deaths + 1
+    if last.kind == "execution.ended":
+        totals.forgiven = claimed.seq
+    if run.top_up:
+        _raise_caps(journal, last, orjson.loads(run.top_up))
+    journal.transition = Transition("running", owner, run.notices, host.store.now(), home=home)
+    state = RunState(run.id, created.data["nonce"], journal, host, bindings, inbox)
+    return state, created.data["input"]
 
 
-def _raise_caps(journal: Journal, last: Event, top_up: Caps) -> None:
+def _raise_caps(journal: Journal, last: Event, top_up: dict[str, float]) -> None:
     """For the run, and for the scope that ran out. Other scopes keep their own caps."""
-    spent: Any = last.data.get("cap") if last.kind == "execution.ended" else None
+    spent_cap, spent_scope = last.data.get("cap", (None, ""))
     for cap, value in top_up.items():
-        scopes = {"", without_indexes(spent[1]) if spent and spent[0] == cap else ""}
-        for scope in scopes:
+        for scope in {"", without_indexes(spent_scope) if cap == spent_cap else ""}:
             raised = journal.totals.raised.setdefault(scope, {})
             raised[cap] = max(value, raised.get(cap, 0))

@@ -2,23 +2,26 @@
 
 import asyncio
 import os
-from collections.abc import AsyncIterator, Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import AsyncExitStack
-from typing import TYPE_CHECKING, Any, Final, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import anyio
 
-from mas_actors import errors, resolution
-from mas_actors.actors.run import RunActor, Stop
+from mas_actors import errors
+from mas_actors.actors.run import RunActor
 from mas_actors.actors.scope import Host
+from mas_actors.archive import Archive
 from mas_actors.binding import Binder
-from mas_actors.dispatcher import ActiveRun, Dispatcher, closed
+from mas_actors.dispatcher import ActiveRun, Dispatcher
 from mas_actors.handle import RunHandle
-from mas_actors.journal.events import Event
+from mas_actors.identity import Identity
 from mas_actors.journal.journal import Journal
 from mas_actors.models.adapters import MessageAdapter
 from mas_actors.models.messages import ModelClient
 from mas_actors.models.simulated import Scripts
+from mas_actors.operations import Operations
+from mas_actors.redaction import Redact
 from mas_actors.submission import (
     GivenLimits,
     admit,
@@ -27,30 +30,35 @@ from mas_actors.submission import (
     check_same,
     read_limits,
 )
-from mas_actors.views import RunSummary, RunView
+from mas_actors.worker import Worker
+from mas_compiler.jsontext import encode_json
 from mas_compiler.workflow import Workflow
-from mas_stores import ENDED, WAITING, Conflict, Run, Status, Store
+from mas_stores import DEFAULT_LEASE, ENDED, Conflict, Run, Store
 
 if TYPE_CHECKING:
-    from mas_compiler.registry import Catalog, Registry
+    from starlette.types import ASGIApp
 
-NOTHING: Final[Any] = object()
+    from mas_compiler.registry import Catalog, Registry
 
 # How long, beyond the grace period, a closing engine waits for its runs' last commits.
 LAST_COMMITS = 10.0
 
 In = TypeVar("In")
 Out = TypeVar("Out")
+Labels = Mapping[str, str] | None
 
 
-class Engine:
+class Engine(Operations):
     """Runs workflows durably. Leaving its `async with` releases unfinished runs for later.
 
-    `tools`, `providers`, `scripts` and `adapters` are what workflows are bound to, by name.
-    A `registry` or `catalog` refuses workflows that ask for more than it grants.
-    `limits` are ceilings for every run. With `workflows`, it also takes up their queued and
-    orphaned runs. `deps` reaches tools as `ctx.deps`. An effectful call that is told to stop
-    has `grace` seconds to finish before it becomes uncertain.
+    tools, providers, scripts, adapters: what workflows are bound to, by name
+    workflows:  it takes up their queued, due and orphaned runs, `max_active` at a time
+    limits:     ceilings for every run
+    registry, catalog: it refuses workflows that ask for more than these grant
+    deps:       reaches tools as `ctx.deps`
+    redact:     is given each payload's name and value, and returns what may be shown
+    grace:      seconds that an effectful call has to finish, once it is told to stop
+    lease:      seconds after which others take over its runs, if it freezes
     """
 
     def __init__(
@@ -62,42 +70,52 @@ class Engine:
         scripts: Scripts | None = None,
         adapters: Iterable[MessageAdapter] = (),
         workflows: Iterable[Workflow[Any, Any]] = (),
+        max_active: int = 256,
         limits: GivenLimits | None = None,
         registry: "Registry | None" = None,
         catalog: "Catalog | None" = None,
         deps: object = None,
+        redact: Redact | None = None,
         grace: float = 5.0,
+        lease: float = DEFAULT_LEASE,
     ) -> None:
+        if max_active < 1 or lease <= 0 or grace < 0:
+            raise ValueError("`max_active` and `lease` must be above zero, and `grace` not below")
+        grantors = [grantor for grantor in (registry, catalog) if grantor]
+        self.workflows = _by_name(workflows)
         self._database = database
         self._binder = Binder(
-            tools, providers or {}, scripts or {}, adapters, filter(None, (registry, catalog))
+            tools, providers or {}, {} if scripts is None else scripts, adapters, grantors
         )
-        self._served = {workflow.name: workflow for workflow in workflows}
         self._ceilings = ceilings(limits, catalog.document.limits if catalog else None)
+        self._max_active = max_active
         self._deps = deps
+        self._redact = redact
         self._grace = grace
-        self._opened: Dispatcher | None = None
+        self._lease = lease
 
     async def __aenter__(self) -> Self:
         if self._opened:
             raise errors.Refused(errors.WRONG_STATUS, "an engine is opened once; make another")
         async with AsyncExitStack() as stack:
             await stack.enter_async_context(self._binder.resources)
-            for workflow in self._served.values():
+            for workflow in self.workflows.values():
                 self._binder.bind(workflow, workflow.python)
-            if isinstance(self._database, Store):
-                self._store = self._database
-            else:
-                self._store = await Store.open(self._database)
-                stack.push_async_callback(self._store.close)
-            host = Host(self._store, self._grace, self._deps)
-            self._opened = dispatcher = Dispatcher(host, self._binder, self._ceilings, self._served)
+            store = self._database
+            if not isinstance(store, Store):
+                store = await Store.open(store, self._lease)
+                stack.push_async_callback(store.close)
+            host, archive = Host(store, self._grace, self._deps), Archive(store, self._redact)
+            identity = Identity(store, self._lease)
+            dispatcher = Dispatcher(host, archive, identity, self._binder, self._ceilings)
+            dispatcher.deployed |= self.workflows
             stack.push_async_callback(dispatcher.close)
             # In a task of its own, the group neither wraps the host's exceptions nor minds
             # which task leaves the `async with`.
-            stack.push_async_callback(_stop, asyncio.create_task(_supervise(dispatcher)))
-            stack.push_async_callback(dispatcher.drain, self._grace + LAST_COMMITS)
-            self._closing = stack.pop_all()
+            worker = Worker(dispatcher, list(self.workflows), self._max_active)
+            stack.push_async_callback(_stop, asyncio.create_task(_supervise(dispatcher, worker)))
+            stack.push_async_callback(dispatcher.release_all, 0, self._grace + LAST_COMMITS)
+            self._opened, self._closing = dispatcher, stack.pop_all()
         return self
 
     async def __aexit__(self, *exception: object) -> None:
@@ -105,140 +123,142 @@ class Engine:
         with anyio.CancelScope(shield=True):
             await self._closing.aclose()
 
+    async def drain(self) -> None:
+        """Releases every run, giving all calls in flight their grace, so no paid work is lost."""
+        await self._dispatcher.release_all(self._grace, self._grace + LAST_COMMITS)
+
     async def run(
-        self, workflow: Workflow[In, Out], input: In, *, run_id: str | None = None
+        self,
+        workflow: Workflow[In, Out],
+        input: In,
+        *,
+        run_id: str | None = None,
+        labels: Labels = None,
     ) -> Out:
         """The output. Raises `RunFailed`, or `RunWaiting` when only an outsider can go on."""
-        handle = await self.start(workflow, input, run_id=run_id)
+        handle = await self.start(workflow, input, run_id=run_id, labels=labels, keep=False)
         return await handle.result(through_waits=False)
 
     async def start(
-        self, workflow: Workflow[In, Out], input: In, *, run_id: str | None = None
+        self,
+        workflow: Workflow[In, Out],
+        input: In,
+        *,
+        run_id: str | None = None,
+        labels: Labels = None,
+        keep: bool = True,
     ) -> RunHandle[Out]:
-        """Returns once the run is stored. The same id, name and input attach to that run."""
+        """Returns once the run is stored. The same id, name and input attach to that run.
+
+        With `keep`, this engine wakes the run after each wait, even if nobody awaits it.
+        """
         dispatcher, run_id = self._dispatcher, check_run_id(run_id)
-        owner = await dispatcher.owner()
+        owner = await dispatcher.identity.vouch()
+        home = self._home(owner, keep=keep)
         try:
-            active = dispatcher.create(workflow, run_id, admit(workflow, run_id, input), owner)
+            begun = dispatcher.create(admit(workflow, run_id, input, labels), owner, home)
         except errors.Refused:
             # A stored run is judged by its own version, which may need less than this one.
-            if not await dispatcher.archive.find(run_id):
+            if not await dispatcher.store.run(run_id):
                 raise
         else:
-            if await _is_stored(active.journal):
-                return self._handle(run_id, active, workflow)
+            active = begun if isinstance(begun, ActiveRun) else None
+            if await _is_stored(begun.journal if isinstance(begun, ActiveRun) else begun):
+                return RunHandle(run_id, dispatcher, active, workflow, is_new=True)
         run = await self._attach(workflow, input, run_id)
         dispatcher.deployed[workflow.name] = workflow
-        can_go_on = run.status not in (*ENDED, *WAITING)
-        return self._handle(run_id, await dispatcher.claim(run) if can_go_on else None, workflow)
+        return await self._continue(run, home)
 
     async def submit(
-        self, workflow: Workflow[In, Out], input: In, *, run_id: str | None = None
+        self,
+        workflow: Workflow[In, Out],
+        input: In,
+        *,
+        run_id: str | None = None,
+        labels: Labels = None,
     ) -> RunHandle[Out]:
         """Only queues the run, for a worker that has its tools."""
         dispatcher, run_id = self._dispatcher, check_run_id(run_id)
-        journal = dispatcher.enqueue(workflow, run_id, admit(workflow, run_id, input))
-        journal.flush()
-        if not await _is_stored(journal):
+        try:
+            is_new = await _is_stored(dispatcher.enqueue(admit(workflow, run_id, input, labels)))
+        except errors.Refused:
+            if not await dispatcher.store.run(run_id):
+                raise
+            is_new = False
+        if not is_new:
             await self._attach(workflow, input, run_id)
-        return RunHandle(run_id, dispatcher, self._store, None, workflow, takes_up=False)
+        dispatcher.stirred.set()
+        return RunHandle(run_id, dispatcher, None, workflow, takes_up=False, is_new=is_new)
 
     async def resume(self, run_id: str, *, limits: GivenLimits | None = None) -> Any:
         """Continues an interrupted, answered or failed run, as `run` does. `limits` top it up."""
-        return await (await self.restart(run_id, limits=limits)).result(through_waits=False)
+        handle = await self.restart(run_id, limits=limits, keep=False)
+        return await handle.result(through_waits=False)
 
-    async def restart(self, run_id: str, *, limits: GivenLimits | None = None) -> RunHandle[Any]:
-        """As `resume`, but returns a handle at once."""
+    async def restart(
+        self, run_id: str, *, limits: GivenLimits | None = None, keep: bool = True
+    ) -> RunHandle[Any]:
+        """Is to `resume` as `start` is to `run`."""
         dispatcher, top_up = self._dispatcher, read_limits(limits)
-        run = await dispatcher.archive.run(run_id)
-        deployed = dispatcher.deployed.get(run.workflow)
-        if run.status == "failed" and (pending := await dispatcher.archive.pending(run)):
-            raise errors.RunWaiting(run_id, pending)
-        if run.status in ("completed", "cancelled") or (run.status in WAITING and not top_up):
-            return self._handle(run_id, None, deployed)
-        active = await dispatcher.claim(run, top_up)
-        if active:
-            await _is_stored(active.journal)
-        return self._handle(run_id, active, deployed)
+        archive, owner = dispatcher.archive, await dispatcher.identity.vouch()
+        run = await archive.whole_run(run_id)
+        if top_up and await archive.is_owned(run):
+            message = f"run {run_id} is running; it can be topped up once it waits or has run out"
+            raise errors.Refused(errors.WRONG_STATUS, message)
+        if run.status == "failed":
+            if pending := await archive.pending(run):
+                raise errors.RunWaiting(run_id, pending)
+            await dispatcher.bindings_for(run)
+        if run.status == "failed" or top_up:
+            await dispatcher.store.requeue(run, encode_json(top_up) if top_up else None, owner)
+            run = await archive.whole_run(run_id)
+        return await self._continue(run, self._home(owner, keep=keep))
 
-    async def resolve(
-        self,
-        run_id: str,
-        path: str | None = None,
-        *,
-        output: Any = NOTHING,
-        retry: bool = False,
-        fail: bool = False,
-        force: bool = False,
-    ) -> None:
-        """Settles an uncertain call: it gave `output`, may be made again, or is to fail."""
-        chosen: dict[resolution.Action, bool] = {
-            "output": output is not NOTHING,
-            "retry": retry,
-            "fail": fail,
-        }
-        actions = [action for action, is_chosen in chosen.items() if is_chosen]
-        if len(actions) != 1:
-            raise TypeError("give exactly one of `output`, `retry` and `fail`")
-        dispatcher = self._dispatcher
-        run = await dispatcher.archive.run(run_id)
-        # If its process died, nobody may yet have looked for what that left uncertain.
-        is_orphan = run.owner and not await dispatcher.archive.is_owned(run)
-        if is_orphan and (active := await dispatcher.claim(run, stop=Stop("release"))):
-            await active.wait()
-        workflow = await dispatcher.archive.workflow(run)
-        await resolution.resolve(self._store, run, workflow, path, actions[0], output, force=force)
+    def asgi(self, *, token: str | None) -> "ASGIApp":
+        """The HTTP API for this engine's `workflows`. With no token, the host must guard it."""
+        from mas_actors.server.app import make_app
 
-    async def cancel(self, run_id: str) -> None:
-        await self._handle(run_id).cancel()
-
-    async def show(self, run_id: str) -> RunView:
-        archive = self._dispatcher.archive
-        return await archive.view(await archive.run(run_id))
-
-    async def workflow(self, run_id: str) -> Workflow[Any, Any]:
-        """The workflow that is stored with a run."""
-        archive = self._dispatcher.archive
-        return await archive.workflow(await archive.run(run_id))
-
-    async def runs(
-        self, *, status: Status | None = None, workflow: str | None = None, limit: int = 100
-    ) -> list[RunSummary]:
-        """Newest first."""
-        return await self._dispatcher.archive.summaries(status, workflow, limit)
-
-    def events(self, run_id: str, *, after: int = 0, follow: bool = False) -> AsyncIterator[Event]:
-        return self._handle(run_id).events(after, follow=follow)
+        return make_app(self, token)
 
     def actors(self) -> list[RunActor]:
         """The runs at work in this engine. Each actor lists its `children`."""
         return [active.actor for active in self._dispatcher.active.values()]
 
-    @property
-    def _dispatcher(self) -> Dispatcher:
-        if self._opened is None or self._opened.is_closing:
-            raise closed()
-        return self._opened
-
-    def _handle(
-        self,
-        run_id: str,
-        active: ActiveRun | None = None,
-        workflow: Workflow[Any, Any] | None = None,
-    ) -> RunHandle[Any]:
-        return RunHandle(run_id, self._dispatcher, self._store, active, workflow)
+    def _home(self, owner: str, *, keep: bool) -> str | None:
+        self._dispatcher.has_adopted |= keep
+        return owner if keep else None
 
     async def _attach(self, workflow: Workflow[Any, Any], given: Any, run_id: str) -> Run:
         archive = self._dispatcher.archive
-        run = await archive.run(run_id)
+        run = await archive.whole_run(run_id)
         check_same(run, await archive.workflow(run), await archive.input(run), workflow, given)
         return run
 
+    async def _continue(self, run: Run, home: str | None) -> RunHandle[Any]:
+        dispatcher, active = self._dispatcher, None
+        is_due = run.due_at is not None and run.due_at <= dispatcher.store.now()
+        if run.status not in ENDED and (is_due or run.owner):
+            active = await dispatcher.claim(run, home=home)
+        elif home and run.status not in ENDED:
+            await dispatcher.store.claims.adopt(run.key, home)
+        if active:
+            await _is_stored(active.journal)
+        return RunHandle(run.id, dispatcher, active, dispatcher.deployed.get(run.workflow))
 
-async def _supervise(dispatcher: Dispatcher) -> None:
+
+def _by_name(workflows: Iterable[Workflow[Any, Any]]) -> dict[str, Workflow[Any, Any]]:
+    named: dict[str, Workflow[Any, Any]] = {}
+    for workflow in workflows:
+        if named.setdefault(workflow.name, workflow).version != workflow.version:
+            message = f"two workflows are named `{workflow.name}`; old runs need only the newer"
+            raise errors.Refused(errors.IMMUTABLE, message)
+    return named
+
+
+async def _supervise(dispatcher: Dispatcher, worker: Worker) -> None:
     async with anyio.create_task_group() as group:
-        group.start_soon(dispatcher.writer.run)
-        group.start_soon(dispatcher.patrol)
+        for actor in (dispatcher.writer.run, worker.work, worker.listen, worker.keep_lease):
+            group.start_soon(actor)
 
 
 async def _stop(task: "asyncio.Task[None]") -> None:

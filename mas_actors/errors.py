@@ -16,10 +16,12 @@ INVALID: Final = "TMAS2004"
 CLAIM_LOST: Final = "TMAS2005"
 UNCERTAIN: Final = "TMAS2006"
 BAD_RESPONSE: Final = "TMAS2007"
+EXPIRED: Final = "TMAS2008"
 CAP_SPENT: Final = "TMAS2009"
 CANCELLED: Final = "TMAS2010"
 TIMED_OUT: Final = "TMAS2011"
 FAILED_ON_PURPOSE: Final = "TMAS2012"
+KILLS_WORKERS: Final = "TMAS2013"
 
 
 class RunFailed(Exception):
@@ -37,6 +39,16 @@ class RunFailed(Exception):
 
 class Refused(RunFailed):
     """The engine would not do what was asked. Nothing was spent or changed."""
+
+
+class Malformed(Refused):
+    """Refused for what was given, whatever state the run is in."""
+
+
+class Closed(Refused):
+    def __init__(self) -> None:
+        message = "the engine is not open; use it inside `async with Engine(…) as engine`"
+        super().__init__(WRONG_STATUS, message)
 
 
 class RunWaiting(Exception):

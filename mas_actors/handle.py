@@ -1,19 +1,21 @@
 """A run, as its caller holds it."""
 
-from collections.abc import AsyncIterator
-from time import time
+import asyncio
+from collections.abc import AsyncIterator, Iterator
+from math import inf
+from time import monotonic
 from typing import Any, Generic, TypeVar, cast
 
 from mas_actors import errors
-from mas_actors.actors.run import Ending, Stop
-from mas_actors.dispatcher import ActiveRun, Dispatcher, closed
+from mas_actors.actors.run import CANCELLED, Ending, Stop
+from mas_actors.dispatcher import ActiveRun, Dispatcher
 from mas_actors.journal.events import Event
 from mas_actors.tools.conversion import to_python
 from mas_compiler.values import Invalid
 from mas_compiler.workflow import Workflow
-from mas_stores import ENDED, WAITING, Conflict, Run, Store
+from mas_stores import ENDED, WAITING, Conflict, Run, Unavailable
 
-LOOK_AGAIN_AFTER = 0.05
+SHORTEST_PAUSE, LONGEST_PAUSE = 0.01, 0.25
 
 Out = TypeVar("Out")
 
@@ -22,24 +24,25 @@ class RunHandle(Generic[Out]):
     """Cancelling an `await` on it leaves the run alone; `cancel` is what stops the run.
 
     A handle from `submit` only watches. Any other takes the run up whenever it can go on.
-    Events up to `joined_after` are from before this handle did so.
+    Events up to `joined_after` are from before this handle did so. `is_new` is false where
+    the call that gave the handle found the run there already.
     """
 
     def __init__(
         self,
         run_id: str,
         dispatcher: Dispatcher,
-        store: Store,
         active: ActiveRun | None = None,
         workflow: Workflow[Any, Out] | None = None,
         *,
         takes_up: bool = True,
+        is_new: bool = False,
     ) -> None:
         self.id = run_id
+        self.is_new = is_new
         self.joined_after = active.journal.first_seq - 1 if active else 0
         self._dispatcher = dispatcher
         self._archive = dispatcher.archive
-        self._store = store
         self._active = active
         self._takes_up = takes_up
         self._returns = workflow.python.returns if workflow else Any
@@ -60,40 +63,75 @@ class RunHandle(Generic[Out]):
             raise errors.RunFailed(**ending.error)
         return ending.output
 
-    async def events(self, after: int = 0, *, follow: bool = True) -> AsyncIterator[Event]:
-        """Committed events in order, until the run ends. A slow reader slows no run."""
-        while True:
-            run = await self._row()
-            async for event in self._archive.events(run, after):
-                after = event.seq
-                yield event
-            if not follow or run.status in ENDED:
-                return
-            await self._dispatcher.next_change(run.key, LOOK_AGAIN_AFTER)
+    async def events(
+        self, after: int = 0, *, follow: bool = True, patience: float = inf
+    ) -> AsyncIterator[Event]:
+        """Committed events in order, until the run ends or none has come for `patience` seconds.
 
-    async def cancel(self) -> None:
-        """Returns once the run has ended. One that had ended already stays as it was."""
-        run = await self._row()
-        await self._store.request_cancel(run.key, time())
-        if active := self._dispatcher.active.get(run.key):
-            active.actor.tell(Stop("cancel"))
-        await RunHandle[Any](self.id, self._dispatcher, self._store, active)._ending()
+        A slow reader slows no run.
+        """
+        pauses, give_up_at = _pauses(), monotonic() + patience
+        while True:
+            try:
+                run = await self._row()
+                async for event in self._archive.events(run, after):
+                    yield event
+                    after, pauses, give_up_at = event.seq, _pauses(), monotonic() + patience
+            except Unavailable:
+                if not follow:
+                    raise
+                await asyncio.sleep(LONGEST_PAUSE)
+                continue
+            if not follow or run.status in ENDED or monotonic() > give_up_at:
+                return
+            await self._dispatcher.next_change(run.key, next(pauses))
+
+    async def cancel(self, *, wait: bool = True) -> bool:
+        """Returns once the run has ended. False if it had ended already, and stays as it was."""
+        dispatcher, run = self._dispatcher, await self._row()
+        was_told = await dispatcher.store.request_cancel(run.key)
+        dispatcher.tell_of_change(run)
+        if was_told and (active := dispatcher.active.get(run.key)):
+            active.actor.tell(Stop(CANCELLED))
+        if was_told and wait:
+            return (await RunHandle[Any](self.id, dispatcher)._ending()).status == "cancelled"
+        return was_told
 
     async def _ending(self, *, through_waits: bool = True) -> Ending:
+        pauses = None
         while True:
-            if self._active and (ending := await self._see_out(self._active)):
-                return ending
-            run = await self._row()
-            if run.status in ENDED:
-                if ending := await self._archive.ending(run):
+            if self._active:
+                if ending := await self._see_out(self._active):
                     return ending
-            elif run.status in WAITING:
-                if not through_waits and (pending := await self._archive.pending(run)):
-                    raise errors.RunWaiting(run.id, pending)
-            elif self._takes_up:
-                self._active = await self._dispatcher.claim(run)
-            if not self._active:
-                await self._dispatcher.next_change(run.key, LOOK_AGAIN_AFTER)
+                pauses = None
+            pauses = pauses or _pauses()
+            try:
+                if ending := await self._look(next(pauses), through_waits=through_waits):
+                    return ending
+            except Unavailable:
+                await asyncio.sleep(LONGEST_PAUSE)
+
+    async def _look(self, pause: float, *, through_waits: bool) -> Ending | None:
+        dispatcher, run = self._dispatcher, await self._row()
+        if run.status in ENDED:
+            return await self._archive.ending(run)
+        until_due = inf if run.due_at is None else run.due_at - dispatcher.store.now()
+        if until_due <= 0 or run.owner:
+            self._active = await dispatcher.claim(run) if self._takes_up else None
+        elif run.status in WAITING and not through_waits:
+            await self._raise_if_stuck(run)
+        if not self._active:
+            await dispatcher.next_change(run.key, min(pause, until_due) if until_due > 0 else pause)
+        return None
+
+    async def _raise_if_stuck(self, run: Run) -> None:
+        """A timer of its own moves a run on. One in a race only limits the wait for a person."""
+        waits = await self._dispatcher.store.waits.pending(run.key)
+        is_asleep = any(wait.kind == "timer" and wait.race is None for wait in waits)
+        if run.status != "sleeping" and not is_asleep:
+            pending = await self._archive.pending(run)
+            if pending and await self._row() == run:
+                raise errors.RunWaiting(run.id, pending)
 
     async def _see_out(self, active: ActiveRun) -> Ending | None:
         await active.wait()
@@ -105,5 +143,12 @@ class RunHandle(Generic[Out]):
 
     async def _row(self) -> Run:
         if self._dispatcher.is_closing:
-            raise closed()
-        return await self._archive.run(self.id)
+            raise errors.Closed
+        return await self._archive.whole_run(self.id)
+
+
+def _pauses() -> Iterator[float]:
+    pause = SHORTEST_PAUSE
+    while True:
+        yield pause
+        pause = min(1.5 * pause, LONGEST_PAUSE)

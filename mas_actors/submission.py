@@ -1,16 +1,21 @@
 """Checks on what a caller hands in: a run's id, its input, and limits."""
 
+import hashlib
 import os
 import time
 from collections.abc import Mapping
+from datetime import timedelta
 from decimal import Decimal
 from typing import Any, TypeAlias
+
+from attrs import define
 
 from mas_actors import errors
 from mas_actors.tools.conversion import from_python
 from mas_compiler import ir
 from mas_compiler.diagnostics import listing, suggest
-from mas_compiler.ir.limits import CAPS, Caps, amount
+from mas_compiler.ir.limits import CAPS, Caps, amount, seconds
+from mas_compiler.jsontext import encode_json
 from mas_compiler.plan.operators import same
 from mas_compiler.values import Invalid, Value
 from mas_compiler.workflow import Workflow
@@ -18,20 +23,52 @@ from mas_stores import Run
 
 GivenLimits: TypeAlias = ir.Limits | Mapping[str, int | float | str | Decimal]
 
-MAX_ID_LENGTH = 200
+MAX_NAME_LENGTH = 200
+MAX_PATH_LENGTH = 2000
+MAX_LABELS = 32
+
+
+@define
+class Submission:
+    workflow: Workflow[Any, Any]
+    id: str
+    input: Value
+    labels: Mapping[str, str]
+    exclusive: str | None
 
 
 def check_run_id(run_id: str | None) -> str:
     """A new id starts with the time, so that ids sort, and their index grows at one end."""
     if run_id is None:
         return f"{time.time_ns() // 1_000_000:x}{os.urandom(5).hex()}"
-    if not (isinstance(run_id, str) and 0 < len(run_id) <= MAX_ID_LENGTH and run_id.isprintable()):
-        message = f"a run's id is a string of 1 to {MAX_ID_LENGTH} printable characters"
-        raise errors.Refused(errors.INVALID, message)
+    check_text(id=run_id)
     return run_id
 
 
-def admit(workflow: Workflow[Any, Any], run_id: str, given: Any) -> Value:
+def check_text(**texts: object) -> None:
+    """Names that are stored as they are, and shown in terminals and headers."""
+    for name, text in texts.items():
+        most = MAX_PATH_LENGTH if name == "path" else MAX_NAME_LENGTH
+        if not (
+            text is None or (isinstance(text, str) and 0 < len(text) <= most and text.isprintable())
+        ):
+            message = f"`{name}` must be a string of 1 to {most} printable characters"
+            raise errors.Malformed(errors.INVALID, message)
+
+
+def check_labels(labels: Mapping[str, str] | None) -> Mapping[str, str]:
+    if not labels:
+        return {}
+    if not isinstance(labels, Mapping) or len(labels) > MAX_LABELS:
+        raise errors.Malformed(errors.INVALID, f"labels map at most {MAX_LABELS} names to strings")
+    for name, value in labels.items():
+        check_text(label=name or "", value=value or "")
+    return dict(labels)
+
+
+def admit(
+    workflow: Workflow[Any, Any], run_id: str, given: Any, labels: Mapping[str, str] | None
+) -> Submission:
     if not isinstance(workflow, Workflow):
         raise TypeError(f"expected a workflow, got {workflow!r}; for a file, pass load(path)")
     plan = workflow.plan
@@ -39,10 +76,13 @@ def admit(workflow: Workflow[Any, Any], run_id: str, given: Any) -> Value:
         value = from_python(given, plan.check_input)
         if predicate := plan.entry.contract.require_input:
             predicate.enforce([run_id, value])
+        key = encode_json(plan.exclusive([run_id, value])) if plan.exclusive else None
     except Invalid as invalid:
         message = f"the input of workflow `{workflow.name}` is invalid: {invalid}"
-        raise errors.Refused(errors.INVALID, message) from None
-    return value
+        raise errors.Malformed(errors.INVALID, message) from None
+    # Hashed, as a key is often a customer's name, and may be of any length.
+    exclusive = hashlib.sha256(key).hexdigest() if key else None
+    return Submission(workflow, run_id, value, check_labels(labels), exclusive)
 
 
 def check_same(
@@ -62,6 +102,15 @@ def check_same(
     raise errors.Refused(errors.IMMUTABLE, message)
 
 
+def read_duration(duration: str | timedelta) -> float:
+    try:
+        if isinstance(duration, timedelta):
+            return duration.total_seconds()
+        return 0 if duration in ("0", "0s", "0m", "0h", "0d") else seconds(duration)
+    except ValueError as error:
+        raise errors.Malformed(errors.INVALID, f"{duration!r} {error}") from None
+
+
 def ceilings(*given: GivenLimits | None) -> Caps:
     lowest: dict[str, float] = {}
     for caps in map(read_limits, given):
@@ -71,17 +120,19 @@ def ceilings(*given: GivenLimits | None) -> Caps:
 
 def read_limits(limits: GivenLimits | None) -> Caps:
     given = limits.declared() if isinstance(limits, ir.Limits) else limits or {}
+    if not isinstance(given, Mapping):
+        raise errors.Malformed("TMAS1008", "limits map the names of caps to their values")
     caps = {}
     for cap, value in given.items():
         if cap not in CAPS:
             hint = suggest(cap, CAPS, f"the caps are {listing(CAPS)}")
-            raise errors.Refused("TMAS1008", f"unknown cap `{cap}`; {hint}")
+            raise errors.Malformed("TMAS1008", f"unknown cap `{cap}`; {hint}")
         if cap in ("tokens", "cost"):
             message = f"this version of the engine cannot enforce a cap on `{cap}`"
             raise errors.Refused(errors.CANNOT_RUN, message)
         try:
-            is_seconds = cap == "time" and not isinstance(value, str)
-            caps[cap] = amount(cap, f"{value:f}s" if is_seconds else value)
+            is_seconds = cap == "time" and isinstance(value, int | float | Decimal)
+            caps[cap] = amount(cap, f"{Decimal(value):.6f}s" if is_seconds else value)
         except ValueError as error:
-            raise errors.Refused("TMAS1008", f"`{cap}` {error}") from None
+            raise errors.Malformed("TMAS1008", f"`{cap}` {error}") from None
     return caps

@@ -1,17 +1,19 @@
 """What a run looks like from outside."""
 
 from datetime import UTC, datetime
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, cast
 
 import orjson
-from attrs import asdict, define, frozen
+from attrs import asdict, define, fields_dict, frozen
 
 from mas_actors.journal.events import Event
+from mas_actors.redaction import Absence, Redact, redacted
 from mas_compiler.values import Value
 from mas_stores import Run, Status, Wait
 
 AttemptStatus: TypeAlias = Literal["running", "completed", "failed", "aborted", "uncertain"]
 
+_LAST_YEAR = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
 _OUTCOMES: dict[str, AttemptStatus] = {
     "confirmed": "completed",
     "completed": "completed",
@@ -36,11 +38,12 @@ class RunSummary:
     status: Status
     created_at: str
     updated_at: str
+    labels: dict[str, str]
 
     @classmethod
-    def of(cls, run: Run) -> "RunSummary":
+    def of(cls, run: Run, labels: dict[str, str]) -> "RunSummary":
         times = timestamp(run.created_at), timestamp(run.updated_at)
-        return cls(run.id, run.workflow, run.version, run.status, *times)
+        return cls(run.id, run.workflow, run.version, run.status, *times, labels)
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
@@ -48,21 +51,38 @@ class RunSummary:
 
 @frozen
 class Pending:
-    """One thing that a run waits for: a `resolution` of an uncertain call, or a `worker`."""
+    """One thing that a run waits for. `schema` is the JSON Schema of the answer."""
 
-    kind: str
+    kind: Literal["input", "approval", "signal", "resolution", "timer", "worker"]
     path: str = ""
-    reason: str | None = None
+    prompt: str | None = None
+    context: Value = None
+    schema: Value = None
+    signal: str | None = None
     tool: str | None = None
     args: Value = None
+    reason: str | None = None
+    expires_at: str | None = None
+    absent: dict[str, Absence] | None = None
 
     @classmethod
-    def of(cls, wait: Wait) -> "Pending":
-        request = orjson.loads(wait.request)
-        return cls(wait.kind, wait.path, request["reason"], request["tool"], request["args"])
+    def of(cls, wait: Wait, redact: Redact | None) -> "Pending":
+        request = redacted(orjson.loads(wait.request), redact)
+        shown = {name: request[name] for name in request.keys() & fields_dict(cls)}
+        expires_at = None if wait.deadline is None else timestamp(wait.deadline)
+        return cls(cast(Any, wait.kind), wait.path, expires_at=expires_at, **shown)
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self, filter=lambda _, value: value is not None)
+        members = asdict(self, recurse=False).items()
+        return {name: v for name, v in members if v is not None or name in (self.absent or ())}
+
+
+@frozen
+class Erasure:
+    """`spared` names the runs that are unfinished or have an uncertain call."""
+
+    erased: int
+    spared: list[str]
 
 
 @define
@@ -91,19 +111,23 @@ class Spend:
 @frozen
 class Error:
     code: str
-    message: str
+    message: str | None
     path: str
 
 
 @frozen
 class RunView(RunSummary):
-    """`output` is as JSON holds it, so a `Decimal` is a string."""
+    """`output` is as JSON holds it, so a `Decimal` is a string.
+
+    `absent` says why `output`, `error`'s message, `attempts` or `spend`'s cost is not there.
+    """
 
     output: Value
     error: Error | None
     spend: Spend
     pending: list[Pending]
     attempts: list[Attempt]
+    absent: dict[str, Absence]
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self) | {"pending": [item.to_json() for item in self.pending]}
@@ -151,4 +175,4 @@ class Attempts:
 
 
 def timestamp(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds")
+    return datetime.fromtimestamp(min(seconds, _LAST_YEAR), UTC).isoformat(timespec="milliseconds")

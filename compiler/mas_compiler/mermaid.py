@@ -18,6 +18,7 @@ LONGEST_LABEL = 60
 # Anything else could end a label, or be read as Markdown or HTML.
 _MARKUP = re.compile(r"[^A-Za-z0-9 .,:?=+/()\[\]\u00c0-\u024f-]")
 _BOX, _ROUND, _PILL, _DIAMOND, _DOUBLE = '["{}"]', '("{}")', '(["{}"])', '{{"{}"}}', '[["{}"]]'
+_SLANTED = '[/"{}"/]'
 
 
 def mermaid(workflow: Workflow[Any, Any]) -> str:
@@ -83,12 +84,19 @@ class _Chart:
                 return self._fork(node, node.mode, [*guards, "else"])
             case ir.Try():
                 return self._fork(node, "try", ["try", f"catch {node.variable}"])
+            case ir.Race():
+                return self._fork(node, "race", ["first"] * len(node.branches))
+            case ir.Interaction():
+                return self._shape(_SLANTED, node.id, f"ask {spell(node.prompt)}")
+            case ir.Receive():
+                return self._shape(_SLANTED, node.id, f"receive {node.signal}")
+            case ir.Sleep():
+                return self._shape(_SLANTED, f"sleep {node.duration}")
             case ir.Loop():
                 return self._repeat(f"loop {node.id}, max {node.max}", node.body)
             case ir.Each():
                 title = f"for {node.variable} in {spell(node.over)}, max {node.max}"
                 return self._repeat(title, node.body)
-        return self._shape(_PILL, node.id, str(node.kind))
 
     def _repeat(self, title: str, body: ir.Block) -> str:
         with self.group(title) as name:

@@ -1,14 +1,16 @@
 """One activation of an agent: a conversation in which every turn is journaled."""
 
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from itertools import count
 from typing import Any, TypeAlias
 
 from attrs import frozen
 
 from mas_actors import errors
+from mas_actors.actors.approval import require_approval
 from mas_actors.actors.model_turn import model_turn
-from mas_actors.actors.outcomes import Declined, Failure
+from mas_actors.actors.outcomes import Declined, Failure, Parked
 from mas_actors.actors.scope import Actor, Scope
 from mas_actors.actors.tool_call import call_tool
 from mas_actors.journal.events import Kind
@@ -52,8 +54,7 @@ class AgentActor(Actor[Activate, Value]):
             if calls := conversation.add_reply(reply):
                 rounds += 1
                 self.budget.permit("tool_rounds", rounds, path)
-                for number, call in enumerate(calls, 1):
-                    await self._answer(call, f"{path}/call[{number}]")
+                await self._answer_all(calls, path)
                 continue
             try:
                 answer = read_answer(reply.text, agent.output)
@@ -79,6 +80,16 @@ class AgentActor(Actor[Activate, Value]):
         )
         return Failure(errors.INVALID, message, path)
 
+    async def _answer_all(self, calls: list[ToolCall], turn: str) -> None:
+        """All approvals are asked for first, so that a person sees them together."""
+        placed = {f"{turn}/call[{number}]": call for number, call in enumerate(calls, 1)}
+        for path, call in placed.items():
+            if (offer := self._offers.get(call.name)) and offer.approval:
+                with suppress(Invalid, Declined, Parked):
+                    self._cleared(offer, call, path)
+        for path, call in placed.items():
+            await self._answer(call, path)
+
     async def _answer(self, call: ToolCall, path: str) -> None:
         """Every call gets exactly one result: the callee's, or why there is none."""
         told = self.run.journal.latest("failure", path)
@@ -97,10 +108,16 @@ class AgentActor(Actor[Activate, Value]):
             known = listing(self._offers)
             self._tell("tool.denied", call, path, f"this tool is not available; those are: {known}")
 
-    async def _dispatch(self, offer: Offer, call: ToolCall, path: str) -> Value:
-        callee = offer.callee
+    def _cleared(self, offer: Offer, call: ToolCall, path: str) -> Value:
+        """The callee's input, once it is valid and, where that is needed, approved."""
         given = offer.assemble(read_arguments(call), self._bound_arguments(offer, path))
-        admitted = callee.contract.admit(self.run.id, given)
+        admitted = offer.callee.contract.admit(self.run.id, given)
+        if offer.approval:
+            require_approval(self, path, offer, offer.approval, self.message.input, admitted)
+        return admitted
+
+    async def _dispatch(self, offer: Offer, call: ToolCall, path: str) -> Value:
+        callee, admitted = offer.callee, self._cleared(offer, call, path)
         if isinstance(callee, ToolPlan):
             return await call_tool(self, path, callee, admitted, callee.policy)
         return await self.message.delegate(self, path, callee, admitted)

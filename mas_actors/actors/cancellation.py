@@ -39,22 +39,25 @@ class Cancellation:
         if self.reason:
             raise Aborted
 
-    def cancel(self, reason: str) -> None:
+    def cancel(self, reason: str, grace: float = 0) -> None:
+        """With `grace`, every call in flight gets that long to end, effectful or not."""
         if not self._reason:
             self._reason = reason
             for block in self._blocks:
-                block.notice()
+                block.notice(grace)
 
 
 class Interruptible:
     """Raises `Aborted` once the token has been cancelled for `grace` seconds.
 
-    After `timeout` seconds it raises `Overdue`, with no grace.
+    After `timeout` seconds it raises `Overdue`, with no grace. A mere wait has no `grace`.
     """
 
     __slots__ = ("_fired", "_grace", "_noticed", "_task", "_timeout", "_timer", "_token")
 
-    def __init__(self, token: Cancellation, grace: float = 0, timeout: float | None = None) -> None:
+    def __init__(
+        self, token: Cancellation, grace: float | None = None, timeout: float | None = None
+    ) -> None:
         self._token = token
         self._grace = grace
         self._timeout = timeout
@@ -84,10 +87,10 @@ class Interruptible:
                 raise RuntimeError("something that it awaited was cancelled") from error
             raise Aborted if self._noticed else Overdue
 
-    def notice(self) -> None:
+    def notice(self, grace: float) -> None:
         if not self._noticed and self._token.reason:
             self._noticed = True
-            self._interrupt_in(self._grace)
+            self._interrupt_in(0 if self._grace is None else max(grace, self._grace))
 
     def _interrupt_in(self, seconds: float) -> None:
         loop = self._task.get_loop()

@@ -43,7 +43,7 @@ async def _request(
         if scope.cancellation.reason:
             reservation.refund()
         try:
-            with Interruptible(scope.cancellation):
+            with Interruptible(scope.cancellation, grace=0):
                 reply = await agent.client(journal.totals).complete(conversation.request())
             record = reply_to_record(reply, conversation.chars)
         except Exception as error:

@@ -34,6 +34,8 @@ class Reservation:
         self._scope.budget.charge(self._cap, -1)
 
     def settle(self) -> None:
+        if self._in_flight:
+            self._scope.run.journal.totals.deaths = 0
         for traffic in self._holding:
             if traffic.slots:
                 traffic.slots.release()

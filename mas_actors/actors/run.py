@@ -1,8 +1,7 @@
 """The actor at the root of a run. It claims the run, walks it, and records how that ended."""
 
 import logging
-from time import time
-from typing import Any, Literal
+from typing import Any
 
 from attrs import frozen
 
@@ -25,18 +24,21 @@ logger = logging.getLogger("mas_actors")
 
 @frozen
 class Walk:
-    """Go as far as the run can. `notices` is how many it had when it was claimed."""
+    """Go as far as the run can."""
 
     plan: Plan
     input: Value
-    notices: int
 
 
 @frozen
 class Stop:
-    """`cancel` ends the run. `release` leaves it for a later owner."""
+    """With an `ending` the run ends so; without, it is left for a later owner.
 
-    how: Literal["cancel", "release"]
+    Every call in flight gets `grace` seconds to finish, and an effectful one at least the host's.
+    """
+
+    ending: "Ending | None" = None
+    grace: float = 0
 
 
 @frozen
@@ -79,35 +81,39 @@ class RunActor(Actor[Walk, Ending | None]):
         self._stop: Stop | None = None
 
     def tell(self, stop: Stop) -> None:
-        """The mailbox has one place, and a cancel takes it from a release."""
-        if self._stop is None or stop.how == "cancel":
+        """The mailbox has one place, and an ending takes it from a release."""
+        if self._stop is None or stop.ending:
             self._stop = stop
-        is_cancel = stop.how == "cancel"
-        self.cancellation.cancel("the run was cancelled" if is_cancel else "the engine stopped")
+        reason = "the run was cancelled" if stop.ending else "the engine stopped"
+        self.cancellation.cancel(reason, stop.grace)
 
     async def receive(self, message: Walk) -> Ending | None:
-        journal = self.run.journal
+        journal, inbox = self.run.journal, self.run.inbox
         journal.on_loss = lambda: self.cancellation.cancel("the run's claim was lost")
         try:
             ending = await self._walk(message)
+            if ending.status == "cancelled":
+                inbox.withdraw("")
             self.budget.restate()
             kind: Kind = "execution.ended" if ending.status in ENDED else "execution.suspended"
             journal.add(kind, "", ending.to_json())
-            journal.transition = Transition(ending.status, None, message.notices, time())
+            now = self.run.host.store.now()
+            due_at = now if ending.status == "queued" else inbox.due_at()
+            journal.transition = Transition(ending.status, None, inbox.notices, now, due_at)
             await journal.sync()
         except Abandoned:
             return None
         finally:
             journal.on_loss = None
+            inbox.close()
         return ending
 
     async def _walk(self, walk: Walk) -> Ending:
         try:
             self.cancellation.check()
             with time_cap(self) as token:
-                call = RunWorkflow(walk.plan.entry, walk.input, {})
-                outcome = await run_workflow(call, self.under(self.budget, token), "")
-            return Ending("completed", outcome["output"])
+                output = await self._until_parked(walk, self.under(self.budget, token))
+            return Ending("completed", output)
         except (Aborted, Parked, Failure) as error:
             return self._ending(error)
         except Abandoned:
@@ -117,11 +123,24 @@ class RunActor(Actor[Walk, Ending | None]):
             message = f"the engine met {type(error).__name__}: {error}"
             return self._ending(Failure(errors.INTERNAL, message, ""))
 
+    async def _until_parked(self, walk: Walk, scope: Scope) -> Value:
+        """Walks again for as long as that can find something new."""
+        inbox, call = self.run.inbox, RunWorkflow(walk.plan.entry, walk.input, {})
+        await inbox.catch_up()
+        while True:
+            news = inbox.news
+            try:
+                return (await run_workflow(call, scope, ""))["output"]
+            except Parked:
+                await inbox.catch_up()
+                if inbox.news == news:
+                    raise
+
     def _ending(self, error: Aborted | Parked | Failure) -> Ending:
-        if self._stop and self._stop.how == "cancel":
-            return CANCELLED
+        if self._stop and self._stop.ending:
+            return self._stop.ending
         if isinstance(error, Parked):
-            return Ending("needs_resolution")
+            return Ending(self.run.inbox.status())
         if isinstance(error, Aborted):
             return Ending("queued")
         if isinstance(error, Uncertain):

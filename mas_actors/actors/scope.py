@@ -3,10 +3,11 @@
 import asyncio
 from typing import Any, ClassVar, Generic, TypeVar
 
-from attrs import Factory, define
+from attrs import define
 
 from mas_actors.actors.budget import Budget
 from mas_actors.actors.cancellation import Cancellation
+from mas_actors.actors.inbox import Inbox
 from mas_actors.binding import Bindings
 from mas_actors.journal.events import Event
 from mas_actors.journal.journal import Journal
@@ -27,14 +28,14 @@ class Host:
 
 @define
 class RunState:
-    """What all of a run's actors share. `unresolved` has its uncertain calls, by path."""
+    """What all of a run's actors share."""
 
     id: str
     nonce: str
     journal: Journal
     host: Host
     bindings: Bindings
-    unresolved: dict[str, Event] = Factory(dict)
+    inbox: Inbox
 
 
 @define(eq=False)

@@ -1,8 +1,10 @@
 """Work that one actor does side by side."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from types import TracebackType
-from typing import Self
+from typing import Self, TypeAlias
 
 import anyio
 
@@ -11,9 +13,12 @@ from mas_actors.actors.outcomes import Aborted, Failure, Parked, Uncertain
 from mas_actors.actors.scope import Scope
 from mas_actors.journal.journal import Abandoned
 
+Work: TypeAlias = Callable[[], Awaitable[None]]
+
 
 class Strands:
-    """The first failure cancels the rest. A strand that parks leaves the others running.
+    """The first failure cancels the rest. A strand that parks leaves the others running,
+    and its work is called again if news comes while they do.
 
     Leaving the block waits for every strand, then raises the outcome that matters most.
     """
@@ -26,13 +31,17 @@ class Strands:
         self._uncertain: Uncertain | None = None
         self._bug: Exception | None = None
         self._stopped = False
-        self._parked = False
+        self._inbox = parent.run.inbox
+        self._busy = 0
+        self._parked: list[tuple[Work, int]] = []
+        self._stirred = asyncio.Event()
 
     async def __aenter__(self) -> Self:
         await self._group.__aenter__()
         return self
 
-    def start(self, work: Callable[[], Awaitable[None]]) -> None:
+    def start(self, work: Work) -> None:
+        self._busy += 1
         self._group.start_soon(self._strand, work)
 
     async def __aexit__(
@@ -41,6 +50,11 @@ class Strands:
         error: BaseException | None,
         traceback: TracebackType | None,
     ) -> None:
+        try:
+            await self._attend()
+        except BaseException as interruption:
+            await self._group.__aexit__(type(interruption), interruption, traceback)
+            raise
         await self._group.__aexit__(kind, error, traceback)
         if self._bug:
             raise self._bug
@@ -53,7 +67,24 @@ class Strands:
         if self._parked:
             raise Parked
 
-    async def _strand(self, work: Callable[[], Awaitable[None]]) -> None:
+    async def _attend(self) -> None:
+        while self._busy:
+            await self._stirred.wait()
+            self._stirred.clear()
+            if not (self._parked and self._busy) or self.scope.cancellation.reason:
+                continue
+            with suppress(Abandoned):
+                await self._inbox.catch_up()
+            parked, self._parked = self._parked, []
+            for work, news in parked:
+                if news == self._inbox.news:
+                    self._parked.append((work, news))
+                else:
+                    self.start(work)
+            self._inbox.wake_later(self._stirred)
+
+    async def _strand(self, work: Work) -> None:
+        news = self._inbox.news
         try:
             await work()
         except Failure as failure:
@@ -65,9 +96,13 @@ class Strands:
         except (Aborted, Abandoned):
             self._stopped = True
         except Parked:
-            self._parked = True
+            self._parked.append((work, news))
+            self._stirred.set()
         except Exception as bug:
             # The task group would cut the others short, with no grace for an effect in flight.
             self._bug = self._bug or bug
             self.scope.cancellation.cancel("another branch crashed")
         self.scope.run.journal.flush()
+        self._busy -= 1
+        if not self._busy:
+            self._stirred.set()

@@ -108,7 +108,7 @@ def can_catch(scope: Scope, failure: Failure) -> bool:
 
 def check_nothing_unresolved(scope: Scope, path: str) -> None:
     """Nothing goes on past an uncertain call, even one that a failure kept replay from."""
-    if any(call.startswith(f"{path}/") for call in scope.run.unresolved):
+    if scope.run.inbox.has_uncertain_call(path):
         raise Parked
 
 

@@ -15,7 +15,6 @@ from mas_actors.actors.outcomes import Aborted, Declined, Failure, Final, Parked
 from mas_actors.actors.reservation import Reservation
 from mas_actors.actors.scope import Actor, Scope
 from mas_actors.actors.supervision import supervise
-from mas_actors.actors.uncertainty import mark_uncertain
 from mas_actors.journal.events import Event
 from mas_actors.tools.bound import BoundTool
 from mas_compiler.plan.model import Policy, ToolPlan
@@ -158,7 +157,8 @@ class ToolCallActor(Actor[CallTool, Value]):
         return failure
 
     async def _doubt(self, intent: dict[str, Any], failure: Failure) -> Uncertain:
-        mark_uncertain(self.run, self.path, intent, failure.message, await self._announce_thread())
+        holder = await self._announce_thread()
+        self.run.inbox.doubt(self.path, intent, failure.message, holder)
         message = f"{failure.message}. Whether it took effect is unknown, so it waits for `resolve`"
         return Uncertain(message, self.path, had_siblings=self.concurrent)
 
@@ -167,7 +167,7 @@ class ToolCallActor(Actor[CallTool, Value]):
         thread = self._thread
         while thread and not (thread.cancel() or thread.done()):
             try:
-                presence = await self.run.host.store.announce()
+                presence = await self.run.host.store.claims.announce()
                 break
             except Unavailable:
                 await asyncio.sleep(ANNOUNCE_AGAIN_AFTER)

@@ -2,7 +2,7 @@
 
 import click
 
-from mas_actors.cli import authoring, inspecting, running
+from mas_actors.cli import answering, authoring, inspecting, running, serving
 from mas_actors.cli.terminal import Commands
 
 
@@ -11,9 +11,11 @@ from mas_actors.cli.terminal import Commands
 def main() -> None:
     """Check and run durable multi-agent workflows.
 
-    Exit status: 0 done, 1 invalid or failed, 2 usage, 3 the run waits for someone.
+    Exit status: 0 done, 1 invalid or failed, 2 usage, 3 the run waits for someone,
+    130 interrupted.
     """
 
 
-for command in (*authoring.COMMANDS, *running.COMMANDS, *inspecting.COMMANDS):
-    main.add_command(command)
+for commands in (authoring, running, answering, inspecting, serving):
+    for command in commands.COMMANDS:
+        main.add_command(command)

@@ -3,9 +3,12 @@
 import importlib
 import importlib.util
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, TypeVar
+
+import click
 
 from mas_actors.cli.terminal import Mistake
 from mas_actors.files import load, read_text
@@ -16,6 +19,8 @@ from mas_compiler.mail.modules import Unreadable
 from mas_compiler.workflow import Workflow
 
 MAX_JSON_CHARS = 256 * 2**20
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 
 def read_workflow(file: str) -> Workflow[Any, Any]:
@@ -35,11 +40,39 @@ def read_workflow(file: str) -> Workflow[Any, Any]:
 def read_tools(locations: tuple[str, ...]) -> list[Tool[..., Any]]:
     tools = []
     for location in locations:
-        found = [member for member in vars(_import(location)).values() if isinstance(member, Tool)]
+        members = vars(_import(location)).values()
+        found = [member for member in members if isinstance(member, Tool)]
+        for workflow in (member for member in members if isinstance(member, Workflow)):
+            found += workflow.python.tools.values()
         if not found:
             raise Mistake(f"{location} has no function marked @tool")
         tools += found
     return tools
+
+
+def read_function(location: str) -> Callable[..., Any]:
+    module, _, name = location.rpartition(":")
+    function: Callable[..., Any] | None = vars(_import(module)).get(name) if module else None
+    if not callable(function):
+        raise Mistake(f"{location} is not a function; write module:function or file.py:function")
+    return function
+
+
+def label_option(meaning: str, *, required: bool = False) -> Callable[[F], F]:
+    def as_mapping(context: object, option: object, pairs: tuple[str, ...]) -> dict[str, str]:
+        if not all("=" in pair for pair in pairs):
+            raise click.BadParameter("write NAME=VALUE")
+        return dict(pair.split("=", 1) for pair in pairs)
+
+    return click.option(
+        "--label",
+        "labels",
+        multiple=True,
+        required=required,
+        metavar="NAME=VALUE",
+        callback=as_mapping,
+        help=meaning,
+    )
 
 
 def read_json(option: str, given: str) -> Any:

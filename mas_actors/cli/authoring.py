@@ -1,14 +1,15 @@
 """Commands that read a workflow, and run nothing."""
 
 import json
+from typing import Any
 
 import click
 from attrs import asdict
 
 from mas_actors.cli.arguments import read_json, read_workflow
 from mas_actors.cli.session import json_option
-from mas_actors.cli.terminal import say, say_json, table, tell
-from mas_compiler.workflow import FORMAT
+from mas_actors.cli.terminal import say, say_json, stdout_reserved, table, tell
+from mas_compiler.workflow import FORMAT, Workflow
 
 
 @click.command()
@@ -17,7 +18,7 @@ from mas_compiler.workflow import FORMAT
 @click.option("--catalog", metavar="FILE", help="A catalog that it must keep to.")
 def validate(file: str, registry: str | None, catalog: str | None) -> None:
     """Check a workflow, and report every error in it."""
-    workflow = read_workflow(file)
+    workflow = _read(file)
     if registry or catalog:
         from mas_compiler.registry import Catalog, Registry
 
@@ -32,7 +33,7 @@ def validate(file: str, registry: str | None, catalog: str | None) -> None:
 @click.argument("file")
 def compile_(file: str) -> None:
     """Print a workflow's IR, with its version."""
-    say_json(read_workflow(file).to_json())
+    say_json(_read(file).to_json())
 
 
 @click.command()
@@ -49,7 +50,7 @@ def graph(file: str) -> None:
     """Print a workflow as a Mermaid diagram."""
     from mas_compiler.mermaid import mermaid
 
-    say(mermaid(read_workflow(file)))
+    say(mermaid(_read(file)))
 
 
 @click.command("bounds")
@@ -59,7 +60,7 @@ def bounds_(file: str, as_json: bool) -> None:
     """Print the most calls that a workflow can make, beside its caps."""
     from mas_compiler.bounds import bounds
 
-    worst = bounds(read_workflow(file))
+    worst = bounds(_read(file))
     if as_json:
         # Nested loops multiply past the 64 bits that our own encoder holds.
         say(json.dumps(asdict(worst), indent=2))
@@ -69,6 +70,11 @@ def bounds_(file: str, as_json: bool) -> None:
         most = getattr(worst, name)
         rows.append((name, f"{most:,}", f"{cap:,}", "the cap may stop a run" if most > cap else ""))
     say(table(rows))
+
+
+def _read(file: str) -> Workflow[Any, Any]:
+    with stdout_reserved():
+        return read_workflow(file)
 
 
 COMMANDS = (validate, compile_, schema, graph, bounds_)

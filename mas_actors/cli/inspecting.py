@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 from attrs import asdict
 
+from mas_actors.cli.arguments import label_option
 from mas_actors.cli.rendering import describe_event, describe_run
 from mas_actors.cli.session import database_option, is_missing, json_option, with_engine
 from mas_actors.cli.terminal import say, say_json, table, tell
@@ -17,16 +18,18 @@ if TYPE_CHECKING:
 @click.command()
 @click.option("--status", help="Only runs with this status.")
 @click.option("--workflow", help="Only runs of this workflow.")
+@label_option("Only runs with this label.")
+@click.option("--before", metavar="RUN", help="Only runs older than this one.")
 @click.option("--limit", type=click.IntRange(1, 10**9), default=100, show_default=True)
 @json_option
 @database_option
-def runs(status: Any, workflow: str | None, limit: int, as_json: bool, db: str) -> None:
+def runs(as_json: bool, db: str, **wanted: Any) -> None:
     """List runs, newest first."""
     found = []
     if is_missing(db):
         tell(f"there is no database at {db} yet")
     else:
-        found = with_engine(db, lambda e: e.runs(status=status, workflow=workflow, limit=limit))
+        found = with_engine(db, lambda engine: engine.runs(**wanted))
     if as_json:
         say_json([run.to_json() for run in found])
     else:

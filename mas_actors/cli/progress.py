@@ -28,7 +28,7 @@ async def follow(
     handle = await begin(engine)
     try:
         if quiet:
-            return await handle.result(through_waits=False)
+            return await handle.plain_result(through_waits=False)
         return await _with_progress(handle)
     except asyncio.CancelledError:
         task.uncancel()
@@ -47,7 +47,7 @@ async def _with_progress(handle: RunHandle[Any]) -> Any:
     tell(f"run {handle.id}")
     reporter = asyncio.create_task(report(follow=True))
     try:
-        return await handle.result(through_waits=False)
+        return await handle.plain_result(through_waits=False)
     finally:
         reporter.cancel()
         await asyncio.gather(reporter, return_exceptions=True)

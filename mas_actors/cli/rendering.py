@@ -1,10 +1,12 @@
 """Runs and events as text for people."""
 
 import shlex
+import textwrap
 import time
 from typing import TYPE_CHECKING
 
 from mas_actors.cli.terminal import one_line, table
+from mas_compiler.json_schema import JsonSchema
 from mas_compiler.jsontext import json_text
 from mas_compiler.plan.operators import as_text
 from mas_compiler.text import shorten
@@ -13,7 +15,15 @@ if TYPE_CHECKING:
     from mas_actors.journal.events import Event
     from mas_actors.views import Attempt, Pending, RunView
 
-_NOT_WORTH_A_COLUMN = {"version", "nonce", "told", "declined", "estimated_tokens", "effect", "kind"}
+_NOT_WORTH_A_COLUMN = {
+    "version",
+    "nonce",
+    "told",
+    "declined",
+    "estimated_tokens",
+    "effect",
+    "deadline",
+}
 
 
 def describe_event(event: "Event") -> str:
@@ -27,17 +37,44 @@ def describe_event(event: "Event") -> str:
     return one_line("  ".join(filter(None, columns)).rstrip())
 
 
+def describe_question(pending: "Pending") -> str:
+    """Whole, however long: a person must see exactly what they approve."""
+    if pending.kind == "approval":
+        return one_line(f"approve {pending.tool} {json_text(pending.args)}?")
+    context = [f"  {name}: {as_text(value)}" for name, value in (pending.context or {}).items()]
+    return "\n".join(map(one_line, [pending.prompt or "", *context]))
+
+
 def describe_pending(run_id: str, pending: "Pending") -> str:
-    run = shlex.quote(run_id)
-    if pending.kind == "worker":
-        return f"waiting for a worker: {pending.reason}\n  continue with: mas-actors resume {run}"
+    run, path = shlex.quote(run_id), shlex.quote(pending.path)
+    until = f", until {pending.expires_at}" if pending.expires_at else ""
+    match pending.kind:
+        case "worker":
+            return (
+                f"waiting for a worker: {pending.reason}\n  continue with: mas-actors resume {run}"
+            )
+        case "timer":
+            return f"sleeping at {pending.path}{until}"
+        case "signal":
+            command = f"mas-actors signal {run} {shlex.quote(pending.signal or '')} --input JSON"
+            return f"waiting for a signal at {pending.path}{until}\n  {command}"
+        case "input" | "approval":
+            question = textwrap.indent(describe_question(pending), "  ")
+            example = json_text(_example(pending.schema))
+            command = f"mas-actors respond {run} {path} --input {shlex.quote(example)}"
+            return f"waiting for {pending.kind} at {pending.path}{until}\n{question}\n  {command}"
     call = one_line(f"{pending.tool} {shorten(json_text(pending.args), 400)}")
     return (
         f"[TMAS2006] uncertain call at {pending.path}: {call}\n"
         f"  {one_line(pending.reason or '')}\n"
         "  find out whether it took effect, then:\n"
-        f"  mas-actors resolve {run} {shlex.quote(pending.path)} --output JSON | --retry | --fail"
+        f"  mas-actors resolve {run} {path} --output JSON | --retry | --fail"
     )
+
+
+def _example(schema: JsonSchema) -> object:
+    """The answer's outline, with a blank for each value."""
+    return dict.fromkeys(schema["required"], "…") if "required" in schema else "…"
 
 
 def describe_run(view: "RunView") -> str:
@@ -53,6 +90,10 @@ def describe_run(view: "RunView") -> str:
             f"{spend.tokens} tokens, {spend.time:.2f}s",
         ),
     ]
+    if view.labels:
+        rows.append(("labels", " ".join(map("=".join, view.labels.items()))))
+    if view.absent.get("output") == "expired":
+        return table([*(row for row in rows if row[0] != "spend"), ("contents", "expired")])
     if view.status == "completed":
         rows.append(("output", shorten(json_text(view.output), 400)))
     if error := view.error:

@@ -1,17 +1,20 @@
 """Commands that move a run on."""
 
+import getpass
 import shlex
 import sys
-from collections.abc import Awaitable, Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any, Protocol
 
 import click
 
-from mas_actors.cli.arguments import read_json, read_tools, read_workflow
-from mas_actors.cli.rendering import describe_pending
+from mas_actors.cli.arguments import label_option, read_json, read_tools, read_workflow
+from mas_actors.cli.forms import fill_in
+from mas_actors.cli.rendering import describe_pending, describe_question
 from mas_actors.cli.session import database_option, with_engine
 from mas_actors.cli.terminal import INTERRUPTED, WAITING, Mistake, say_json, stdout_reserved, tell
-from mas_actors.errors import RunWaiting
+from mas_actors.errors import Refused, RunWaiting
 from mas_compiler import ir
 from mas_compiler.diagnostics import suggest
 from mas_compiler.ir.declarations import simple_name
@@ -19,6 +22,14 @@ from mas_compiler.ir.declarations import simple_name
 if TYPE_CHECKING:
     from mas_actors.engine import Engine
     from mas_actors.handle import RunHandle
+    from mas_actors.views import Pending
+
+
+class Begin(Protocol):
+    """Starts a run or, given its id after a question was answered, continues it."""
+
+    async def __call__(self, engine: "Engine", run_id: str | None) -> "RunHandle[Any]": ...
+
 
 tools_option = click.option(
     "--tools", multiple=True, metavar="FILE|MODULE", help="Binds every @tool in it."
@@ -32,7 +43,8 @@ quiet_option = click.option("--quiet", "-q", is_flag=True, help="Print no progre
 @click.command()
 @click.argument("file")
 @click.option("--input", "given", default="{}", metavar="JSON", help="Also takes @file and -.")
-@click.option("--id", "run_id", help="Giving the same id and input again continues that run.")
+@click.option("--id", "given_id", help="Giving the same id and input again continues that run.")
+@label_option("A label to list and erase the run by.")
 @tools_option
 @script_option
 @database_option
@@ -40,112 +52,96 @@ quiet_option = click.option("--quiet", "-q", is_flag=True, help="Print no progre
 def run(
     file: str,
     given: str,
-    run_id: str | None,
+    given_id: str | None,
+    labels: dict[str, str],
     tools: tuple[str, ...],
     script: str | None,
     db: str,
     quiet: bool,
 ) -> None:
-    """Run a workflow, and print its output."""
+    """Run a workflow, and print its output. On a terminal, it asks you its questions."""
+
+    async def start(engine: "Engine", run_id: str | None) -> "RunHandle[Any]":
+        run_id = given_id if run_id is None else run_id
+        return await engine.start(workflow, value, run_id=run_id, labels=labels, keep=False)
+
     with stdout_reserved():
         workflow, value = read_workflow(file), read_json("--input", given)
-        scripts = _read_script(script)
-        _check_script_names(scripts, workflow.document)
-        output = _see_through(
-            db,
-            lambda engine: engine.start(workflow, value, run_id=run_id),
-            quiet=quiet,
-            create=True,
-            tools=read_tools(tools),
-            scripts=scripts,
-        )
+        scripts = read_script(script)
+        check_script_names(scripts, workflow.document)
+        bound = read_tools(tools)
+        output = _see_through(db, start, quiet=quiet, create=True, tools=bound, scripts=scripts)
     say_json(output)
 
 
 @click.command()
-@click.argument("run_id", metavar="RUN")
+@click.argument("resumed", metavar="RUN")
 @tools_option
 @script_option
 @click.option("--limit", "limits", multiple=True, metavar="CAP=VALUE", help="Tops up a cap.")
 @database_option
 @quiet_option
 def resume(
-    run_id: str,
+    resumed: str,
     tools: tuple[str, ...],
     script: str | None,
     limits: tuple[str, ...],
     db: str,
     quiet: bool,
 ) -> None:
-    """Continue an interrupted, resolved or failed run, from its stored workflow."""
+    """Continue an interrupted, answered or failed run, from its stored workflow."""
 
-    async def restart(engine: "Engine") -> "RunHandle[Any]":
-        _check_script_names(scripts, (await engine.workflow(run_id)).document)
-        return await engine.restart(run_id, limits=top_up)
+    async def restart(engine: "Engine", run_id: str | None) -> "RunHandle[Any]":
+        check_script_names(scripts, (await engine.workflow(resumed)).document)
+        return await engine.restart(resumed, limits=None if run_id else top_up, keep=False)
 
     with stdout_reserved():
-        top_up, scripts = _read_limits(limits), _read_script(script)
+        top_up, scripts = _read_limits(limits), read_script(script)
         output = _see_through(db, restart, quiet=quiet, tools=read_tools(tools), scripts=scripts)
     say_json(output)
 
 
-@click.command()
-@click.argument("run_id", metavar="RUN")
-@click.argument("path", required=False)
-@click.option("--output", metavar="JSON", help="It happened, and this was its result.")
-@click.option("--retry", is_flag=True, help="It did not happen: make the call again.")
-@click.option("--fail", is_flag=True, help="Fail the step, and never make the call again.")
-@click.option("--force", is_flag=True, help="Retry even if the first call may still be running.")
-@database_option
-def resolve(
-    run_id: str, path: str | None, output: str | None, retry: bool, fail: bool, force: bool, db: str
-) -> None:
-    """Settle an effectful call whose outcome is unknown."""
-    if (output is not None) + retry + fail != 1:
-        raise click.UsageError("give exactly one of --output, --retry and --fail")
-    answer = {"retry": retry, "fail": fail}
-    if output is not None:
-        answer = {"output": read_json("--output", output)}
-    with_engine(db, lambda engine: engine.resolve(run_id, path, force=force, **answer))
-    tell(f"resolved; continue with: mas-actors resume {shlex.quote(run_id)}")
-
-
-@click.command()
-@click.argument("run_id", metavar="RUN")
-@database_option
-def cancel(run_id: str, db: str) -> None:
-    """Cancel a run, and wait until it has stopped."""
-
-    async def cancel_run(engine: "Engine") -> str:
-        await engine.cancel(run_id)
-        return (await engine.show(run_id)).status
-
-    status = with_engine(db, cancel_run)
-    if status != "cancelled":
-        raise Mistake(f"[TMAS2003] run {run_id} had {status} already")
-    tell(f"run {run_id} is cancelled")
-
-
-def _see_through(
-    db: str,
-    begin: Callable[["Engine"], Awaitable["RunHandle[Any]"]],
-    *,
-    quiet: bool,
-    **options: Any,
-) -> Any:
+def _see_through(db: str, begin: Begin, *, quiet: bool, **options: Any) -> Any:
     from mas_actors.cli.progress import Interrupted, follow
 
+    run_id = None
+    while True:
+        try:
+            session = partial(follow, begin=partial(begin, run_id=run_id), quiet=quiet)
+            return with_engine(db, session, **options)
+        except RunWaiting as waiting:
+            run_id, pending = waiting.run_id, waiting.pending
+        except Interrupted as interrupted:
+            tell(f"stopped; continue with: mas-actors resume {shlex.quote(interrupted.run_id)}")
+            sys.exit(INTERRUPTED)
+        questions = [item for item in pending if item.kind in ("input", "approval")]
+        if not (questions and sys.stdin.isatty() and sys.stderr.isatty()):
+            tell("\n".join(describe_pending(run_id, item) for item in pending))
+            sys.exit(WAITING)
+        _ask(db, run_id, questions[0])
+
+
+def _ask(db: str, run_id: str, question: "Pending") -> None:
+    """No engine is open meanwhile, so the person may take days, or leave."""
+    tell(f"\n{describe_question(question)}")
     try:
-        return with_engine(db, lambda engine: follow(engine, begin, quiet=quiet), **options)
-    except RunWaiting as waiting:
-        tell("\n".join(describe_pending(waiting.run_id, item) for item in waiting.pending))
+        answer = fill_in(question.schema)
+        with_engine(db, lambda engine: engine.respond(run_id, answer, question.path, by=_user()))
+    except Refused as refused:
+        tell(f"error: {refused}")
+    except click.Abort:
+        tell(f"\n{describe_pending(run_id, question)}")
         sys.exit(WAITING)
-    except Interrupted as interrupted:
-        tell(f"stopped; continue with: mas-actors resume {shlex.quote(interrupted.run_id)}")
-        sys.exit(INTERRUPTED)
 
 
-def _read_script(script: str | None) -> dict[str, Any]:
+def _user() -> str | None:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        return None
+
+
+def read_script(script: str | None) -> dict[str, Any]:
     if script is None:
         return {}
     is_marked = script == "-" or script.lstrip()[:1] in ("@", "{")
@@ -156,9 +152,9 @@ def _read_script(script: str | None) -> dict[str, Any]:
     return scripts
 
 
-def _check_script_names(scripts: dict[str, Any], document: ir.Document) -> None:
+def check_script_names(scripts: dict[str, Any], *documents: ir.Document) -> None:
     """With a misspelt name, the real provider would be called and paid."""
-    declared = [*document.agents, *document.providers]
+    declared = [name for document in documents for name in (*document.agents, *document.providers)]
     known = {*declared, *map(simple_name, declared)}
     for name in scripts:
         if name not in known:
@@ -177,4 +173,4 @@ def _read_limits(pairs: Sequence[str]) -> dict[str, int | str]:
     return limits
 
 
-COMMANDS = (run, resume, resolve, cancel)
+COMMANDS = (run, resume)

@@ -19,7 +19,7 @@ database_option = click.option(
     "--db",
     envvar="MAS_DB",
     default=DEFAULT_DATABASE,
-    metavar="PATH",
+    metavar="PATH|URL",
     help=f"The database. Default: MAS_DB, else {DEFAULT_DATABASE}.",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for programs.")
@@ -27,6 +27,8 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, 
 
 def is_missing(db: str) -> bool:
     """True where a database could be, but none has been made yet."""
+    if "://" in db:
+        return False
     try:
         path = Path(db).expanduser()
         return not path.exists() and (db == DEFAULT_DATABASE or path.parent.is_dir())

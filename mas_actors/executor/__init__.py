@@ -4,7 +4,7 @@ A live run and a recovered one take the same walk. Everything here is a pure fun
 run's input and its recorded events, so nothing else needs to be saved.
 """
 
-from mas_actors.executor import branches, loops
+from mas_actors.executor import branches, loops, waits
 from mas_actors.executor.steps import RunWorkflow, run_workflow
 
-__all__ = ["RunWorkflow", "branches", "loops", "run_workflow"]
+__all__ = ["RunWorkflow", "branches", "loops", "run_workflow", "waits"]

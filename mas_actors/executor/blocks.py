@@ -65,24 +65,23 @@ async def _run_graph(
     waiting_for = list(edges.needs)
     exits: list[Exit] = []
 
-    async def run_from(position: int) -> None:
-        ready = [position]
+    async def run_from(ready: list[int]) -> None:
+        """A node leaves `ready` only once it has finished, so this can be called again."""
         while ready:
-            position = ready.pop()
-            node = nodes[position]
+            node = nodes[ready[0]]
             if exit_ := await _run_node(node, strands.scope, frame, prefix + node.id):
                 exits.append(exit_)
                 return
-            for follower in edges.followers[position]:
+            for follower in edges.followers[ready.pop()]:
                 waiting_for[follower] -= 1
                 if not waiting_for[follower]:
                     ready.append(follower)
             for other in ready[1:]:
-                strands.start(partial(run_from, other))
+                strands.start(partial(run_from, [other]))
             del ready[1:]
 
     async with Strands(scope) as strands:
         for position, needs in enumerate(edges.needs):
             if not needs:
-                strands.start(partial(run_from, position))
+                strands.start(partial(run_from, [position]))
     return exits[0] if exits else None

@@ -30,7 +30,7 @@ async def switch(plan: SwitchPlan, scope: Scope, frame: Frame, path: str) -> Val
         if guard(frame):
             break
         case += 1
-    _note_choice(scope, path, [case])
+    note_choice(scope, path, [case])
     return await run_block(plan.blocks[case], scope, frame, path)
 
 
@@ -41,7 +41,7 @@ async def select(plan: SelectPlan, scope: Scope, frame: Frame, path: str) -> Val
 
     cases = [case for case, guard in enumerate(plan.guards) if guard(frame)] or [len(plan.guards)]
     scope.budget.permit("fan_out", len(cases), path)
-    _note_choice(scope, path, cases)
+    note_choice(scope, path, cases)
     results = dict.fromkeys(cases)
     async with Strands(scope) as strands:
         for case in cases:
@@ -49,7 +49,7 @@ async def select(plan: SelectPlan, scope: Scope, frame: Frame, path: str) -> Val
     return list(results.values())
 
 
-def _note_choice(scope: Scope, path: str, cases: list[int]) -> None:
+def note_choice(scope: Scope, path: str, cases: list[int]) -> None:
     """Cases count from 0, and the default comes last."""
     journal = scope.run.journal
     if not journal.latest("branch", path):
@@ -69,6 +69,7 @@ async def try_(plan: TryPlan, scope: Scope, frame: Frame, path: str) -> Value:
                 raise
             check_nothing_unresolved(scope, path)
             scope.cancellation.check()
+            scope.run.inbox.withdraw(path)
             caught = journal.add("failure.caught", path, {"error": failure.to_json()})
     frame[plan.error_slot] = caught.data["error"]
     return await run_block(plan.handler, scope, frame, f"{path}[catch]")

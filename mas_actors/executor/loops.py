@@ -1,5 +1,8 @@
 """`loop` and `for`."""
 
+from functools import partial
+from itertools import islice
+
 from mas_actors import errors
 from mas_actors.actors.outcomes import Failure
 from mas_actors.actors.scope import Scope
@@ -86,21 +89,25 @@ async def _each_item(
 ) -> list[Value]:
     """An item that waits keeps its place, so no more than `concurrency` are ever unfinished."""
     results: list[Value] = [None] * len(items)
-    unstarted = iter(enumerate(items))
+    unstarted = iter(range(len(items)))
 
-    async def work_through(scope: Scope, frame: Frame) -> None:
-        for index, frame[plan.item_slot] in unstarted:
+    async def work_through(scope: Scope, frame: Frame, in_hand: list[int]) -> None:
+        """An item stays in hand until it has finished, so this can be called again."""
+        while in_hand:
+            [index] = in_hand
             scope.cancellation.check()
+            frame[plan.item_slot] = items[index]
             results[index] = await run_block(plan.body, scope, frame, f"{path}[{index}]")
+            in_hand[:] = islice(unstarted, 1)
             if not (index + 1) % YIELD_EVERY:
                 await scope.run.journal.breathe()
 
     if plan.concurrency == 1:
-        await work_through(scope, frame)
+        await work_through(scope, frame, list(islice(unstarted, 1)))
         return results
     async with Strands(scope) as strands:
-        for _ in range(min(plan.concurrency, len(items))):
-            strands.start(lambda: work_through(strands.scope, frame.copy()))
+        for index in list(islice(unstarted, plan.concurrency)):
+            strands.start(partial(work_through, strands.scope, frame.copy(), [index]))
     return results
 
 

@@ -39,10 +39,23 @@ Kind: TypeAlias = Literal[
     "contract.rejected",
     "failure.caught",
     "restart.scheduled",
+    "wait.opened",
+    "wait.answered",
+    "wait.expired",
+    "wait.withdrawn",
     "warning",
 ]
 Subject: TypeAlias = Literal[
-    "run", "activation", "branch", "loop", "iteration", "model", "tool", "failure", "restart"
+    "run",
+    "activation",
+    "branch",
+    "loop",
+    "iteration",
+    "model",
+    "tool",
+    "failure",
+    "restart",
+    "wait",
 ]
 
 # Replay asks for the latest event about one subject at one path. Other kinds only inform.
@@ -65,6 +78,10 @@ SUBJECTS: dict[Kind, Subject] = {
     "contract.rejected": "failure",
     "failure.caught": "failure",
     "restart.scheduled": "restart",
+    "wait.opened": "wait",
+    "wait.answered": "wait",
+    "wait.expired": "wait",
+    "wait.withdrawn": "wait",
 }
 
 

@@ -9,7 +9,7 @@ from mas_actors.journal.events import SUBJECTS, Event, Kind, Subject, decode_pag
 from mas_actors.journal.totals import Totals
 from mas_actors.latch import Latch
 from mas_compiler.text import storable
-from mas_stores import Commit, Page, Program, Run, Transition, Wait
+from mas_stores import Commit, Creation, Page, Transition, Wait
 
 # Work that need not wait for commits still may not run further ahead of them than this.
 MAX_UNCOMMITTED = 2000
@@ -34,24 +34,28 @@ class Journal:
         "created",
         "first_seq",
         "is_claimed",
+        "is_exclusive",
         "key",
         "loss",
         "on_loss",
         "totals",
         "transition",
         "waits",
+        "withdrawn",
     )
 
-    def __init__(self, key: int, post: Callable[["Journal"], None]) -> None:
+    def __init__(self, key: int, post: Callable[["Journal"], None], *, is_exclusive: bool) -> None:
         self.key = key
+        self.is_exclusive = is_exclusive
         self.totals = Totals()
         self.is_claimed = False
         self.loss: Exception | None = None
         self.on_loss: Callable[[], None] | None = None
         # These go into the next commit, with the events.
-        self.created: tuple[Run, Program] | None = None
+        self.created: Creation | None = None
         self.transition: Transition | None = None
-        self.waits: tuple[Wait, ...] = ()
+        self.waits: list[Wait] = []
+        self.withdrawn: list[int] = []
         self._post = post
         self._latest: dict[tuple[Subject, str], Event] = {}
         self._unsealed: list[Event] = []
@@ -134,9 +138,11 @@ class Journal:
         self._committing, self._next_commit = self._next_commit, Latch()
         body = encode_page(events, self.totals.take_changes())
         page = Page(self.key, events[0].seq, self._back, body)
-        commit = Commit(page, self.created, self.transition, self.waits)
+        commit = Commit(
+            page, self.created, self.transition, self.waits, self.withdrawn, self.is_exclusive
+        )
         self._back = events[-1].seq
-        self.created, self.transition, self.waits = None, None, ()
+        self.created, self.transition, self.waits, self.withdrawn = None, None, [], []
         return commit
 
     def acknowledge(self) -> None:

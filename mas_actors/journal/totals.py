@@ -19,6 +19,7 @@ class Totals:
 
     Failures recorded before event `forgiven` are void, because the run was resumed since.
     `raised` has the caps that an operator topped up, by path without its indexes.
+    `owner` wrote the page. `deaths` counts the owners that died since a call last ended.
     """
 
     spend: dict[str, Spend] = Factory(dict)
@@ -26,21 +27,28 @@ class Totals:
     script_places: dict[str, int] = Factory(dict)
     raised: dict[str, dict[str, float]] = Factory(dict)
     forgiven: int = 0
+    owner: str | None = None
+    deaths: int = 0
     clock: Clock = Factory(Clock)
 
     def take_changes(self) -> dict[str, Any]:
-        changes: dict[str, Any] = {"spend": {path: m.reading() for path, m in self.changed.items()}}
+        spend = {path: meter.reading() for path, meter in self.changed.items()}
         self.changed.clear()
+        changes: dict[str, Any] = {"spend": spend, "owner": self.owner}
         if self.script_places:
             changes["script_places"] = self.script_places
         if self.forgiven:
             changes["forgiven"] = self.forgiven
         if self.raised:
             changes["raised"] = self.raised
+        if self.deaths:
+            changes["deaths"] = self.deaths
         return changes
 
     def apply(self, changes: dict[str, Any]) -> None:
         self.spend |= changes["spend"]
+        self.owner = changes["owner"]
         self.script_places = changes.get("script_places", {})
         self.forgiven = changes.get("forgiven", 0)
         self.raised = changes.get("raised", {})
+        self.deaths = changes.get("deaths", 0)

@@ -11,7 +11,7 @@ from mas_compiler.jsontext import json_text, parse_json
 from mas_compiler.text import shorten
 from mas_compiler.values import Checker, Invalid
 
-Scripts: TypeAlias = Mapping[str, Sequence[Mapping[str, Any]]]
+Scripts: TypeAlias = Mapping[str, Any]
 
 # A step that answers with the last tool result has no reply of its own.
 Step: TypeAlias = ModelReply | None

@@ -2,15 +2,34 @@
 
 from mas_stores.database import Database, Presence
 from mas_stores.errors import Conflict, StoreError, Unavailable
-from mas_stores.records import ENDED, WAITING, Commit, Page, Program, Run, Status, Transition, Wait
-from mas_stores.store import Store
+from mas_stores.records import (
+    ENDED,
+    RESOLUTION,
+    WAITING,
+    Answer,
+    Commit,
+    Creation,
+    Filter,
+    Page,
+    Program,
+    Run,
+    Status,
+    Transition,
+    Wait,
+)
+from mas_stores.store import DEFAULT_LEASE, Store
 
 __all__ = [
+    "DEFAULT_LEASE",
     "ENDED",
+    "RESOLUTION",
     "WAITING",
+    "Answer",
     "Commit",
     "Conflict",
+    "Creation",
     "Database",
+    "Filter",
     "Page",
     "Presence",
     "Program",

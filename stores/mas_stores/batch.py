@@ -2,52 +2,77 @@
 
 from collections.abc import Iterator, Sequence, Set
 from itertools import chain
+from operator import attrgetter
 from typing import TypeAlias
 
-from attrs import astuple
+from attrs import fields_dict
 
-from mas_stores.records import Commit
+from mas_stores.records import Commit, Page, Run, Wait
+from mas_stores.sql import ENDINGS, marks
 
 Statement: TypeAlias = tuple[str, Sequence[object]]
 
 MAX_ROWS = 1000
 
+_run_row, _page_row, _wait_row = (attrgetter(*fields_dict(cls)) for cls in (Run, Page, Wait))
+
 # A run that was told something while its owner was letting go must not go to wait.
-_TRANSITION = """
-    WITH change (key, status, owner, notices, at) AS (VALUES {})
-    UPDATE runs SET owner = change.owner, updated_at = change.at, status = CASE
-        WHEN change.status IN ('completed', 'failed', 'cancelled') THEN change.status
-        WHEN runs.status = 'cancelling' THEN runs.status
-        WHEN change.owner IS NULL AND runs.notices > change.notices THEN 'queued'
-        ELSE change.status END
+_TRANSITION = f"""
+    WITH change (key, status, owner, notices, at, due_at, home) AS (VALUES {{}})
+    UPDATE runs SET
+        owner = change.owner,
+        home = coalesce(change.home, runs.home),
+        updated_at = change.at,
+        note = NULL,
+        top_up = CASE WHEN change.owner IS NULL THEN runs.top_up END,
+        status = CASE
+            WHEN change.status IN {ENDINGS} THEN change.status
+            WHEN runs.status = 'cancelling' THEN runs.status
+            WHEN change.owner IS NULL AND runs.notices > change.notices THEN 'queued'
+            ELSE change.status END,
+        due_at = CASE
+            WHEN change.status IN {ENDINGS} OR change.owner IS NOT NULL THEN NULL
+            WHEN runs.status = 'cancelling' OR runs.notices > change.notices THEN change.at
+            ELSE change.due_at END
     FROM change WHERE runs.key = change.key"""
+_CHANGE = "(CAST(? AS BIGINT), ?, ?, CAST(? AS BIGINT), CAST(? AS FLOAT), CAST(? AS FLOAT), ?)"
+
+_WITHDRAW = """
+    UPDATE waits SET outcome = 'withdrawn' WHERE outcome IS NULL AND (run, seq) IN (VALUES {})"""
+# A signal that reached a wait just as it was withdrawn was never read.
+_UNREAD = "UPDATE signals SET taken_by = NULL WHERE (run, taken_by) IN (VALUES {})"
+_WAIT = "(CAST(? AS BIGINT), CAST(? AS BIGINT))"
 
 
 def statements(commits: Sequence[Commit], stored_versions: Set[str]) -> list[Statement]:
-    pages = [(c.page.run, c.page.seq, c.page.back, c.page.body) for c in commits]
     created = [commit.created for commit in commits if commit.created]
-    programs = {p.version: p.document for _, p in created if p.version not in stored_versions}
-    waits = [astuple(wait, recurse=False) for commit in commits for wait in commit.waits]
+    programs = {new.program.version: new.program.document for new in created}
+    new_programs = [row for row in programs.items() if row[0] not in stored_versions]
+    labels = [(new.run.key, *label) for new in created for label in new.labels.items()]
+    waits = [_wait_row(wait) for commit in commits for wait in commit.waits]
+    withdrawn = [(commit.page.run, seq) for commit in commits for seq in commit.withdrawn]
     changes = [
-        (commit.page.run, change.status, change.owner, change.notices, change.at)
+        (commit.page.run, to.status, to.owner, to.notices, to.at, to.due_at, to.home)
         for commit in commits
-        if (change := commit.transition)
+        if (to := commit.transition)
     ]
+    # Runs are locked before their waits, here as everywhere, so that nothing deadlocks.
     return [
-        *_with_rows("INSERT INTO programs VALUES {} ON CONFLICT DO NOTHING", [*programs.items()]),
-        *_with_rows("INSERT INTO runs VALUES {}", [astuple(r, recurse=False) for r, _ in created]),
-        *_with_rows("INSERT INTO pages VALUES {}", pages),
+        *_with_rows("INSERT INTO programs VALUES {} ON CONFLICT DO NOTHING", new_programs),
+        *_with_rows("INSERT INTO runs VALUES {}", [_run_row(new.run) for new in created]),
+        *_with_rows("INSERT INTO labels VALUES {}", labels),
+        *_with_rows("INSERT INTO pages VALUES {}", [_page_row(commit.page) for commit in commits]),
+        *_with_rows(_TRANSITION, changes, _CHANGE),
         *_with_rows("INSERT INTO waits VALUES {}", waits),
-        *_with_rows(_TRANSITION, changes),
+        *_with_rows(_WITHDRAW, withdrawn, _WAIT),
+        *_with_rows(_UNREAD, withdrawn, _WAIT),
     ]
 
 
-def _with_rows(template: str, rows: Sequence[Sequence[object]]) -> Iterator[Statement]:
+def _with_rows(
+    template: str, rows: Sequence[Sequence[object]], row: str | None = None
+) -> Iterator[Statement]:
     for start in range(0, len(rows), MAX_ROWS):
         some = rows[start : start + MAX_ROWS]
-        row = f"({marks(some[0])})"
-        yield template.format(",".join([row] * len(some))), list(chain.from_iterable(some))
-
-
-def marks(values: Sequence[object]) -> str:
-    return ",".join("?" * len(values))
+        values = ",".join([row or f"({marks(some[0])})"] * len(some))
+        yield template.format(values), list(chain.from_iterable(some))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager
+from pathlib import Path
 from typing import Any, Protocol, TypeAlias
 
 Row: TypeAlias = Sequence[Any]
@@ -10,6 +11,12 @@ Row: TypeAlias = Sequence[Any]
 class Session(Protocol):
     async def query(self, sql: str, params: Sequence[object] = ()) -> Sequence[Row]: ...
 
+    async def serialize(self) -> None:
+        """Waits for every other transaction that has called this."""
+
+    async def notify(self) -> None:
+        """On commit, ends every other process's `changed`."""
+
 
 class Presence(Protocol):
     """Proof of life that ends with its process, however that ends."""
@@ -17,11 +24,21 @@ class Presence(Protocol):
     @property
     def id(self) -> str: ...
 
-    def end(self) -> None: ...
+    def end(self) -> None:
+        """May be called from any thread."""
 
 
 class Database(Protocol):
     """Every method raises `StoreError` or one of its kinds."""
+
+    for_update: str
+    """Added to a `SELECT`, locks its rows until the transaction ends."""
+
+    skip_locked: str
+    """The same, passing over rows that another transaction has locked."""
+
+    def now(self) -> float:
+        """The database's clock, in seconds since the Unix epoch."""
 
     async def read(self, sql: str, params: Sequence[object] = ()) -> Sequence[Row]:
         """Sees only what is committed."""
@@ -32,10 +49,31 @@ class Database(Protocol):
     def transaction(self) -> AbstractAsyncContextManager[Session]: ...
 
     async def changed(self, timeout: float) -> None:
-        """Returns when another process may have written, or after `timeout` seconds."""
+        """Returns when another process may have made work, or after `timeout` seconds."""
 
     async def announce(self) -> Presence: ...
 
-    async def is_present(self, presence_id: str) -> bool: ...
+    async def is_present(self, presence_id: str) -> bool:
+        """A restart frees every lock, so their holders get one lease to take them again."""
+
+    async def has_just_started(self) -> bool:
+        """True for one lease, as nobody could renew theirs while the database was down."""
+
+    async def scrub(self) -> None:
+        """Removes what deleted rows have left behind, as far as the database can."""
 
     async def close(self) -> None: ...
+
+
+FORMAT = 1
+
+
+def schema_statements() -> list[str]:
+    script = Path(__file__).with_name("schema.sql").read_text("utf-8")
+    return [statement for statement in script.split(";\n") if statement.strip()]
+
+
+def other_format(where: object, found: int) -> str:
+    return (
+        f"{where} is in format {found}, and this engine reads format {FORMAT}; upgrade mas-actors"
+    )

@@ -1,8 +1,9 @@
-"""What a store keeps. Bodies are JSON that only the engine reads."""
+"""What a store keeps. Bodies are JSON that only the engine reads. Times are the database's."""
 
-from typing import Literal, TypeAlias
+from collections.abc import Mapping, Sequence
+from typing import Final, Literal, TypeAlias
 
-from attrs import define, frozen
+from attrs import Factory, define, frozen
 
 Status: TypeAlias = Literal[
     "queued",
@@ -15,32 +16,52 @@ Status: TypeAlias = Literal[
     "failed",
     "cancelled",
 ]
+Outcome: TypeAlias = Literal["answered", "expired", "withdrawn"]
 
 WAITING: tuple[Status, ...] = ("waiting_for_input", "sleeping", "needs_resolution")
 ENDED: tuple[Status, ...] = ("completed", "failed", "cancelled")
 
+# The one kind of wait that outlasts its run, and that keeps the run from being pruned.
+RESOLUTION: Final = "resolution"
 
-@frozen
+
+@define
 class Run:
-    """`key` grows with time. `notices` counts what outsiders have told the run."""
+    """A run's row.
+
+    key:       grows with time
+    owner:     the engine that has claimed it
+    home:      an engine that takes it up though it serves no workflows, because it started it
+    due_at:    when it can next make progress unowned; `None` if only an outsider can say
+    notices:   how often outsiders have told it something
+    exclusive: runs that share it go one at a time
+    top_up:    caps that its next owner is to raise
+    note:      why a worker left it queued
+    """
 
     key: int
     id: str
     workflow: str
     version: str
     status: Status
-    owner: str | None
-    notices: int
     created_at: float
     updated_at: float
+    owner: str | None = None
+    home: str | None = None
+    due_at: float | None = None
+    notices: int = 0
+    exclusive: str | None = None
+    top_up: bytes | None = None
+    note: str | None = None
+    pruned_at: float | None = None
 
 
-@frozen
+@define
 class Page:
     """One run's share of one commit: its events from `seq` on.
 
-    A run's next page always starts at the next `seq`, and a claim writes a page. So a writer
-    that has lost its claim collides with the claim itself, in the same transaction.
+    A run's next page always starts at the next `seq`, and a claim writes a page. So the `seq`
+    of a claim is its epoch: a writer that has lost the run collides with the claim itself.
 
     `back` is the last earlier event that recovery needs; it skips what has been summed up.
     """
@@ -53,14 +74,32 @@ class Page:
 
 @frozen
 class Wait:
-    """Something that only an outsider can settle. `seq` is the event that opened it."""
+    """A question, approval, signal, timer or resolution. `seq` is the event that opened it.
+
+    Waits with the same `race` end together: the first to be settled withdraws the rest.
+    """
 
     run: int
     seq: int
     path: str
     kind: str
     request: bytes
+    deadline: float | None = None
+    signal: str | None = None
+    race: int | None = None
+    outcome: Outcome | None = None
     answer: bytes | None = None
+    answer_key: str | None = None
+    answered_by: str | None = None
+
+
+@frozen
+class Answer:
+    """`key` is unique in its run, so that sending the same answer twice can be told."""
+
+    value: bytes
+    key: str | None = None
+    by: str | None = None
 
 
 @frozen
@@ -71,6 +110,8 @@ class Transition:
     owner: str | None
     notices: int
     at: float
+    due_at: float | None = None
+    home: str | None = None
 
 
 @frozen
@@ -79,11 +120,30 @@ class Program:
     document: bytes
 
 
+@frozen
+class Creation:
+    run: Run
+    program: Program
+    labels: Mapping[str, str] = Factory(dict)
+
+
 @define
 class Commit:
-    """What one run writes at once: all of it, or none."""
+    """What one run writes at once: all of it, or none. `withdrawn` names waits by `seq`."""
 
     page: Page
-    created: tuple[Run, Program] | None = None
+    created: Creation | None = None
     transition: Transition | None = None
-    waits: tuple[Wait, ...] = ()
+    waits: Sequence[Wait] = ()
+    withdrawn: Sequence[int] = ()
+    is_exclusive: bool = False
+
+
+@frozen
+class Filter:
+    """`before` is a run's key: only older runs match."""
+
+    status: Status | None = None
+    workflow: str | None = None
+    labels: Mapping[str, str] = Factory(dict)
+    before: int | None = None

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import sqlite3
+import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
@@ -11,12 +12,12 @@ from typing import Self
 import aiosqlite
 
 from mas_stores import lock_files
-from mas_stores.database import Presence, Row, Session
+from mas_stores.database import FORMAT, Presence, Row, Session, other_format, schema_statements
 from mas_stores.errors import Conflict, StoreError, Unavailable
 
-FORMAT = 1
 APPLICATION_ID = int.from_bytes(b"MASA")
-POLL_INTERVAL = 0.04
+POLL_INTERVAL = 0.025
+QUIET_AFTER = 1.0
 BUSY_TIMEOUT = 1.0
 
 _BUSY = {sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_PROTOCOL}
@@ -53,6 +54,12 @@ class _Connection:
                     raise kind(f"cannot use {self._path}: {error}") from error
             await asyncio.sleep(0.01)
 
+    async def serialize(self) -> None:
+        """Every SQLite transaction that writes is the only one."""
+
+    async def notify(self) -> None:
+        """Other processes see for themselves that the file has changed."""
+
     async def roll_back(self) -> None:
         with suppress(sqlite3.Error):
             await self._connection.rollback()
@@ -62,9 +69,12 @@ class _Connection:
 
 
 class SqliteDatabase:
+    for_update = skip_locked = ""
+
     def __init__(self, path: Path, writer: _Connection, reader: _Connection) -> None:
         self._path = path
         self._locks = Path(f"{path.resolve()}-locks")
+        self._log = Path(f"{path.resolve()}-wal")
         self._writer = writer
         self._reader = reader
         self._writing = asyncio.Lock()
@@ -83,6 +93,9 @@ class SqliteDatabase:
             await database._prepare()
             on_failure.pop_all()
         return database
+
+    def now(self) -> float:
+        return time.time()
 
     async def read(self, sql: str, params: Sequence[object] = ()) -> Sequence[Row]:
         return await self._reader.query(sql, params)
@@ -103,10 +116,15 @@ class SqliteDatabase:
                 raise
 
     async def changed(self, timeout: float) -> None:
-        """The writing connection's data version moves only when another one commits."""
-        for _ in range(max(1, round(timeout / POLL_INTERVAL))):
-            await asyncio.sleep(POLL_INTERVAL)
-            seen, self._data_version = self._data_version, await self.write("PRAGMA data_version")
+        """Looking at the log file's time costs a fraction of asking SQLite in its thread."""
+        due = time.monotonic() + timeout
+        while (left := due - time.monotonic()) > 0:
+            await asyncio.sleep(min(left, POLL_INTERVAL))
+            with suppress(OSError):
+                # A commit shows a little after it is written, so recent writes are asked about.
+                if time.time() - self._log.stat().st_mtime > QUIET_AFTER:
+                    continue
+            seen, self._data_version = self._data_version, await self.read("PRAGMA data_version")
             if seen != self._data_version:
                 return
 
@@ -119,6 +137,15 @@ class SqliteDatabase:
         # An id is a file's name, so one from a tampered row must not lead out of the folder.
         return presence_id.isalnum() and lock_files.is_locked(self._locks / presence_id)
 
+    async def has_just_started(self) -> bool:
+        return False
+
+    async def scrub(self) -> None:
+        """Deleted rows are zeroed in the file, but the log keeps old pages until it is emptied."""
+        [(is_blocked, _, _)] = await self.write("PRAGMA wal_checkpoint(TRUNCATE)")
+        if is_blocked:
+            raise Unavailable(f"a reader of {self._path} keeps deleted rows in its log; try again")
+
     async def close(self) -> None:
         await self._reader.close()
         await self._writer.close()
@@ -126,13 +153,13 @@ class SqliteDatabase:
     async def _prepare(self) -> None:
         is_new = await self._is_new(self._writer)
         await self.write("PRAGMA synchronous=FULL")
+        await self.write("PRAGMA secure_delete=ON")
         await self.write("PRAGMA journal_mode=WAL")
         if not is_new:
             return
         async with self.transaction() as session:
             if await self._is_new(session):
-                schema = Path(__file__).with_name("schema.sql").read_text("utf-8")
-                for statement in schema.split(";\n"):
+                for statement in schema_statements():
                     await session.query(statement)
                 await session.query(f"PRAGMA application_id={APPLICATION_ID}")
                 await session.query(f"PRAGMA user_version={FORMAT}")
@@ -144,10 +171,7 @@ class SqliteDatabase:
         if application != APPLICATION_ID:
             raise StoreError(f"{self._path} is another program's database; choose a new file")
         if format_ != FORMAT:
-            raise StoreError(
-                f"{self._path} is in format {format_}, and this engine reads format {FORMAT}; "
-                "upgrade mas-actors"
-            )
+            raise StoreError(other_format(self._path, format_))
         return False
 
 

@@ -1,42 +1,55 @@
 """Every durable operation, written once for all databases."""
 
 import os
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Self
 
-from mas_stores.batch import marks, statements
-from mas_stores.database import Database, Presence
+from mas_stores import retention, turns
+from mas_stores.batch import statements
+from mas_stores.claims import Claims
+from mas_stores.database import Database, Session
 from mas_stores.errors import StoreError
-from mas_stores.records import Commit, Page, Run, Status, Wait
+from mas_stores.records import ENDED, Commit, Filter, Page, Run
+from mas_stores.sql import ENDINGS, IS_OVER, marks
 from mas_stores.sqlite import SqliteDatabase
+from mas_stores.waits import Waits
 
-_WORKABLE = "status IN ('queued', 'running', 'cancelling')"
+DEFAULT_LEASE = 30.0
+
 _PAGE_WITH = "(SELECT max(seq) FROM pages WHERE run = ? AND seq <= {})"
+# `CROSS JOIN` keeps SQLite from turning the join round, and reading all of the run's pages.
 _NEEDED_PAGES = f"""
-    WITH RECURSIVE needed (seq, back) AS (
-        SELECT seq, back FROM pages
-        WHERE run = ? AND seq = (SELECT max(seq) FROM pages WHERE run = ?)
+    WITH RECURSIVE needed (run, seq, back, body) AS (
+        SELECT * FROM pages WHERE run = ? AND seq = (SELECT max(seq) FROM pages WHERE run = ?)
         UNION ALL
-        SELECT pages.seq, pages.back FROM needed, pages
-        WHERE pages.run = ? AND pages.seq = {_PAGE_WITH.format("needed.back")}
-            AND pages.seq < needed.seq
+        SELECT pages.* FROM needed CROSS JOIN pages
+        WHERE pages.run = needed.run AND pages.seq = {_PAGE_WITH.format("needed.back")}
+            AND needed.back < needed.seq
     )
-    SELECT pages.* FROM needed CROSS JOIN pages
-    WHERE pages.run = ? AND pages.seq = needed.seq"""
-_NOTIFY = "notices = notices + 1, updated_at = ?"
+    SELECT * FROM needed"""
+_LABELLED = "key IN (SELECT run FROM labels WHERE name = ? AND value = ?)"
 
 
 class Store:
     def __init__(self, database: Database) -> None:
+        self.waits = Waits(database)
+        self.claims = Claims(database)
+        self.now = database.now
+        self.changed = database.changed
         self._database = database
         self._stored_versions: set[str] = set()
 
     @classmethod
-    async def open(cls, location: str | os.PathLike[str]) -> Self:
+    async def open(cls, location: str | os.PathLike[str], lease: float = DEFAULT_LEASE) -> Self:
+        """A file's path, or a `postgresql://` URL."""
         text = os.fspath(location)
-        if "://" in text:
-            raise StoreError(f"{text.partition('://')[0]}:// is not supported; give a file's path")
+        scheme, is_url, _ = text.partition("://")
+        if is_url and scheme in ("postgresql", "postgres"):
+            return cls(await _open_postgres(text, lease))
+        if is_url:
+            raise StoreError(f"{scheme}:// is not supported; give a path, or a postgresql:// URL")
         if text in ("", ":memory:") or not text.isprintable():
             raise StoreError(f"{text!r} is not a file's path, and runs must outlive the process")
         return cls(await SqliteDatabase.open(Path(text).expanduser().absolute()))
@@ -50,10 +63,17 @@ class Store:
         if len(batch) == 1:
             await self._database.write(*batch[0])
             return
+        exclusive = [commit for commit in commits if commit.is_exclusive and _moves_queue(commit)]
         async with self._database.transaction() as session:
+            if exclusive:
+                await session.serialize()
             for sql, params in batch:
                 await session.query(sql, params)
-        self._stored_versions.update(c.created[1].version for c in commits if c.created)
+            for commit in exclusive:
+                await self._move_queue(session, commit)
+            if exclusive or any(map(_leaves_work, commits)):
+                await session.notify()
+        self._stored_versions.update(c.created.program.version for c in commits if c.created)
 
     async def holds(self, page: Page) -> bool:
         """Whether this very page is stored: a write whose acknowledgement was lost."""
@@ -61,30 +81,21 @@ class Store:
         return bool(await self._database.read(sql, (page.run, page.seq, page.body)))
 
     async def run(self, run_id: str) -> Run | None:
-        return next(iter(await self._runs("id = ?", run_id)), None)
+        rows = await self._database.read("SELECT * FROM runs WHERE id = ?", (run_id,))
+        return Run(*rows[0]) if rows else None
 
-    async def runs(self, status: Status | None, workflow: str | None, limit: int) -> list[Run]:
+    async def runs(self, wanted: Filter, limit: int) -> list[Run]:
         """Newest first."""
-        filters = {"status = ?": status, "workflow = ?": workflow}
-        given = {test: value for test, value in filters.items() if value is not None}
-        where = " AND ".join(given) or "1 = 1"
-        return await self._runs(f"{where} ORDER BY key DESC LIMIT ?", *given.values(), limit)
+        where, params = _conditions(wanted)
+        sql = f"SELECT * FROM runs WHERE {where} ORDER BY key DESC LIMIT ?"
+        return [Run(*row) for row in await self._database.read(sql, (*params, limit))]
 
-    async def owners(self) -> list[str]:
-        sql = f"SELECT DISTINCT owner FROM runs WHERE {_WORKABLE} AND owner IS NOT NULL"
-        return [owner for (owner,) in await self._database.read(sql)]
-
-    async def workable(
-        self, owner: str | None, workflows: Sequence[str], after: int, limit: int
-    ) -> list[Run]:
-        """Runs that can make progress and have this owner, or none. Oldest first."""
-        owned, who = ("owner IS NULL", ()) if owner is None else ("owner = ?", (owner,))
-        where = f"{_WORKABLE} AND {owned} AND key > ? AND workflow IN ({marks(workflows)})"
-        return await self._runs(f"{where} ORDER BY key LIMIT ?", *who, after, *workflows, limit)
-
-    async def notified(self, owner: str) -> list[Run]:
-        """This owner's runs that an outsider has told something."""
-        return await self._runs(f"{_WORKABLE} AND owner = ? AND notices > 0", owner)
+    async def labels(self, runs: Sequence[int]) -> Mapping[int, dict[str, str]]:
+        labels: dict[int, dict[str, str]] = defaultdict(dict)
+        sql = f"SELECT * FROM labels WHERE run IN ({marks(runs)}) ORDER BY name"
+        for run, name, value in await self._database.read(sql, runs) if runs else ():
+            labels[run][name] = value
+        return labels
 
     async def program(self, version: str) -> bytes:
         sql = "SELECT document FROM programs WHERE version = ?"
@@ -100,52 +111,82 @@ class Store:
 
     async def needed_pages(self, run: int) -> list[Page]:
         """What recovery needs, in order: the last page, and those that `back` leads to."""
-        rows = await self._database.read(_NEEDED_PAGES, (run,) * 5)
+        rows = await self._database.read(_NEEDED_PAGES, (run,) * 3)
         return sorted((Page(*row) for row in rows), key=lambda page: page.seq)
 
-    async def waits(self, run: int, seqs: Sequence[int]) -> list[Wait]:
-        return await self._waits(f"seq IN ({marks(seqs)})", run, *seqs) if seqs else []
-
-    async def pending(self, run: int) -> list[Wait]:
-        return await self._waits("answer IS NULL", run)
-
-    async def settle(self, wait: Wait, answer: bytes, now: float) -> bool:
-        """Gives a wait its one answer, and wakes the run. False if it has one already."""
+    async def request_cancel(self, run: int) -> bool:
+        """False if the run has ended."""
+        now = self.now()
         async with self._database.transaction() as session:
-            settled = await session.query(
-                "UPDATE waits SET answer = ? WHERE run = ? AND seq = ? AND answer IS NULL "
-                "RETURNING seq",
-                (answer, wait.run, wait.seq),
+            told = await session.query(
+                "UPDATE runs SET status = 'cancelling', notices = notices + 1, updated_at = ?, "
+                "due_at = CASE WHEN owner IS NULL THEN CAST(? AS FLOAT) END "
+                f"WHERE key = ? AND status NOT IN {ENDINGS} RETURNING key",
+                (now, now, run),
             )
-            if settled:
-                await session.query(
-                    f"UPDATE runs SET {_NOTIFY}, status = CASE "
-                    "WHEN status IN ('waiting_for_input', 'sleeping', 'needs_resolution') "
-                    "THEN 'queued' ELSE status END WHERE key = ?",
-                    (now, wait.run),
-                )
-        return bool(settled)
+            await session.notify()
+        return bool(told)
 
-    async def request_cancel(self, run: int, now: float) -> None:
-        await self._database.write(
-            f"UPDATE runs SET {_NOTIFY}, status = 'cancelling' "
-            "WHERE key = ? AND status NOT IN ('completed', 'failed', 'cancelled')",
-            (now, run),
-        )
+    async def requeue(self, run: Run, top_up: bytes | None, owner: str | None = None) -> None:
+        """Queues a failed run again, or gives any unfinished one a top-up for its next owner.
 
-    async def changed(self, timeout: float) -> None:
-        await self._database.changed(timeout)
+        With an `owner`, a failed run that need not wait for its turn is reserved for it.
+        """
+        now = self.now()
+        owner = None if run.exclusive else owner
+        due_at = None if run.exclusive or owner else now
+        async with self._database.transaction() as session:
+            if run.exclusive:
+                await session.serialize()
+            queued = await session.query(
+                "UPDATE runs SET status = 'queued', owner = ?, due_at = ?, updated_at = ? "
+                f"WHERE key = ? AND status = 'failed' AND pruned_at IS NULL AND {IS_OVER} "
+                "RETURNING key",
+                (owner, due_at, now, run.key),
+            )
+            if top_up:
+                sql = f"UPDATE runs SET top_up = ? WHERE key = ? AND status NOT IN {ENDINGS}"
+                await session.query(sql, (top_up, run.key))
+            if queued and run.exclusive:
+                await turns.join(session, run.key, run.exclusive, now)
+            await session.notify()
 
-    async def announce(self) -> Presence:
-        return await self._database.announce()
+    async def prune(self, older_than: float) -> int:
+        return await retention.prune(self._database, "updated_at <= ?", (self.now() - older_than,))
 
-    async def is_present(self, presence_id: str) -> bool:
-        return await self._database.is_present(presence_id)
+    async def erase(self, labels: Mapping[str, str]) -> int:
+        count = await retention.prune(self._database, *_conditions(Filter(labels=labels)))
+        await self._database.scrub()
+        return count
 
-    async def _runs(self, where: str, *params: object) -> list[Run]:
-        rows = await self._database.read(f"SELECT * FROM runs WHERE {where}", params)
-        return [Run(*row) for row in rows]
+    async def _move_queue(self, session: Session, commit: Commit) -> None:
+        if commit.created and (exclusive := commit.created.run.exclusive):
+            await turns.join(session, commit.page.run, exclusive, self.now())
+        else:
+            await turns.leave_if_over(session, commit.page.run, self.now())
 
-    async def _waits(self, where: str, run: int, *params: object) -> list[Wait]:
-        sql = f"SELECT * FROM waits WHERE run = ? AND {where} ORDER BY seq"
-        return [Wait(*row) for row in await self._database.read(sql, (run, *params))]
+
+def _moves_queue(commit: Commit) -> bool:
+    return bool(commit.created or (commit.transition and commit.transition.status in ENDED))
+
+
+def _leaves_work(commit: Commit) -> bool:
+    """Even a run that goes to wait may be due at once, if it was told something meanwhile."""
+    if change := commit.transition:
+        return change.owner is None and change.status not in ENDED
+    return commit.created is not None and commit.created.run.owner is None
+
+
+def _conditions(wanted: Filter) -> tuple[str, tuple[object, ...]]:
+    given = {"status = ?": wanted.status, "workflow = ?": wanted.workflow, "key < ?": wanted.before}
+    tests = {test: value for test, value in given.items() if value is not None}
+    where = " AND ".join([*tests, *[_LABELLED] * len(wanted.labels)]) or "1 = 1"
+    return where, (*tests.values(), *(text for label in wanted.labels.items() for text in label))
+
+
+async def _open_postgres(url: str, lease: float) -> Database:
+    try:
+        from mas_stores.postgres.database import PostgresDatabase
+    except ModuleNotFoundError as error:
+        raise StoreError("PostgreSQL needs asyncpg: install the `postgres` extra") from error
+    return await PostgresDatabase.open(url, lease)

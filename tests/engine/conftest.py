@@ -30,3 +30,8 @@ def flow(mail):
         return mail(program(body, result, imported), child=source)
 
     return compile_body
+
+
+@pytest.fixture
+def db(either_db):
+    return either_db

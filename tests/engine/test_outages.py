@@ -136,8 +136,8 @@ async def test_engines_that_race_to_resume_do_the_work_once(engine, world, db, f
 
 
 async def test_a_fenced_owner_commits_and_calls_nothing_more(engine, world, db, flow):
-    async def nobody(presence_id):
-        return False
+    async def lapsed(owner):
+        return "lapsed"
 
     workflow = flow(
         call("Put", "a", given="input") + call("Pay", "b", given='input + "!"'), "a.text"
@@ -154,7 +154,7 @@ async def test_a_fenced_owner_commits_and_calls_nothing_more(engine, world, db, 
     neighbour = await engine.start(workflow, "y")
     await world.started["x"].wait()
     async with faulty(db) as store, world.engine(store) as usurper:
-        store.is_present = nobody
+        store.claims.life_of = lapsed
         assert await usurper.resume("r") == "X"
     events = await events_of(engine)
 

@@ -8,12 +8,11 @@ from attrs import field, frozen
 from mas_compiler import ir
 from mas_compiler.builder.annotations import NO_DEFAULT
 from mas_compiler.builder.callees import Callee, Contracts, compute, trace_contracts
-from mas_compiler.builder.symbolic import label_of, lift, members
+from mas_compiler.builder.symbolic import context_of, lift, members
 from mas_compiler.builder.tools import Tool
 from mas_compiler.builder.trace import Trace, here
 from mas_compiler.builder.workflows import Child
 from mas_compiler.diagnostics import Span
-from mas_compiler.ir.declarations import unique_name
 from mas_compiler.workflow import Workflow
 
 Out = TypeVar("Out")
@@ -32,6 +31,8 @@ class Allowed:
     callee: Callee
     when: Callable[[Any], bool] | None = None
     bind: Callable[[Any], Mapping[str, Any]] | None = None
+    approve: bool | Callable[[Any, Any], bool] = False
+    expires: str | None = None
     origin: Span = field(factory=here)
 
 
@@ -40,11 +41,20 @@ def allow(
     *,
     when: Callable[[Any], bool] | None = None,
     bind: Callable[[Any], Mapping[str, Any]] | None = None,
+    approve: bool | Callable[[Any, Any], bool] = False,
+    expires: str | None = None,
 ) -> Allowed:
-    """`when` and `bind` take the agent's input. The model never sees a bound argument."""
+    """`when` and `bind` take the agent's input. The model never sees a bound argument.
+
+    With `approve`, a person approves each call first, or each for which it holds of the input
+    and the arguments. The request `expires` after a duration.
+    """
+    if expires and not approve:
+        raise TypeError("`expires` is how long an approval may take, so it needs `approve`")
     if isinstance(callee, Workflow):
-        return Allowed(Child(callee), when, bind)
-    return Allowed(callee if isinstance(callee, Callee) else Tool(callee), when, bind)
+        callee = Child(callee)
+    offered = callee if isinstance(callee, Callee) else Tool(callee)
+    return Allowed(offered, when, bind, approve, expires)
 
 
 class AgentOptions(Contracts, total=False):
@@ -104,11 +114,8 @@ class Agent(Callee, Generic[Out]):
 
     def __call__(self, *context: object, input: object = NO_DEFAULT, **labelled: object) -> Out:
         """The model is sent the context, each value under its label, and never `input`."""
-        values: dict[str, object] = {}
-        for value in context:
-            values[unique_name(label_of(value), {*values, *labelled})] = value
         given = None if input is NO_DEFAULT else lift(input)
-        result: Out = self._step(ir.AgentCall, self._output, given, members(values | labelled))
+        result: Out = self._step(ir.AgentCall, self._output, given, context_of(context, labelled))
         return result
 
     def declare(self, trace: Trace) -> None:
@@ -150,10 +157,15 @@ class Agent(Callee, Generic[Out]):
 
 def _allowance(allowed: Allowed, takes: Any, trace: Trace) -> ir.Allow:
     allowed.callee.declare(trace)
+    guard = None
+    if callable(allowed.approve):
+        guard = compute(allowed.approve, lift, input=takes, args=allowed.callee.takes)
+    approve = ir.Approve(guard, allowed.expires, origin=allowed.origin)
     return ir.Allow(
         name=allowed.callee.name,
         calls=allowed.callee.kind,
         when=compute(allowed.when, lift, input=takes) if allowed.when else None,
         bind=compute(allowed.bind, members, input=takes) if allowed.bind else (),
+        approve=approve if allowed.approve else None,
         origin=allowed.origin,
     )

@@ -44,6 +44,11 @@ class Callee:
         configured._options = _Options(name, retry, timeout, limits)
         return configured
 
+    @property
+    def takes(self) -> Any:
+        """The annotation of its arguments as a record, where that is known."""
+        return Any
+
     def declare(self, trace: Trace) -> None:
         """Puts it, and all that it uses, into the document that is being traced."""
         raise NotImplementedError

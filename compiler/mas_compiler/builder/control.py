@@ -111,7 +111,7 @@ def try_(body: Callable[[], T], handler: Callable[[Caught], T]) -> T:
         caught = stand_in(ir.Variable(variable), Caught, variable)
         handling = trace_block(partial(handler, caught), trace.loop)
     node = ir.Try(node_id, attempt.block, variable, handling.block, origin=here())
-    return _merged(node, [attempt, handling])
+    return merged(node, [attempt, handling])
 
 
 def fail(message: str) -> NoReturn:
@@ -166,10 +166,10 @@ def _choice(
     guarded = zip(cases, branches, strict=False)
     traced_cases = tuple(ir.Case(guard, branch.block) for (guard, _), branch in guarded)
     default = branches[-1].block if otherwise else None
-    return _merged(ir.Switch(node_id, traced_cases, default, origin=here()), branches)
+    return merged(ir.Switch(node_id, traced_cases, default, origin=here()), branches)
 
 
-def _merged(node: ir.Node, branches: list[Traced]) -> Any:
+def merged(node: ir.Node, branches: list[Traced]) -> Any:
     result = current().add(node)
     if all(branch.leaves for branch in branches):
         raise Leave(None)

@@ -2,7 +2,7 @@
 
 import enum
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal
 from types import NoneType
 from typing import Any, NoReturn, get_args, is_typeddict
@@ -13,6 +13,7 @@ from mas_compiler import ir
 from mas_compiler.builder.annotations import NO_DEFAULT, WRITTEN_AS_TEXT, bare, fields_of, symbol_of
 from mas_compiler.builder.trace import Trace, current, here, mistake
 from mas_compiler.ir.codec import alternatives
+from mas_compiler.ir.declarations import unique_name
 from mas_compiler.ir.part import rewrite
 
 # In an f-string, a symbolic value leaves a mark made of noncharacters, which no text holds.
@@ -152,6 +153,14 @@ def item_of(items: Any) -> Any:
 
 def label_of(value: Any) -> str:
     return value._label if isinstance(value, Symbolic) else "value"
+
+
+def context_of(values: Sequence[Any], labelled: Mapping[str, Any]) -> tuple[ir.Member, ...]:
+    """A value that is given no label takes the name of where it came from."""
+    named: dict[str, Any] = {}
+    for value in values:
+        named[unique_name(label_of(value), {*named, *labelled})] = value
+    return members({**named, **labelled})
 
 
 def binary(operator: ir.Operator, left: Any, right: Any) -> Any:

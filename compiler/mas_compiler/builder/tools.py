@@ -82,6 +82,10 @@ class Tool(Callee, Generic[P, R]):
     def returns(self) -> Any:
         return self._signature.returns
 
+    @property
+    def takes(self) -> Parameters:
+        return Parameters(tuple(p for p in self.parameters if p.name != "ctx"))
+
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         if not tracing():
             return cast(R, self.function(*args, **kwargs))
@@ -97,17 +101,16 @@ class Tool(Callee, Generic[P, R]):
 
     def _contract(self, trace: Trace) -> ir.Tool:
         """A class that it returns is spelled out in place, as `.mail` writes a tool's output."""
-        inputs = [parameter for parameter in self.parameters if parameter.name != "ctx"]
         outputs = [] if self.returns is NoneType else fields_of(bare(self.returns))
         return ir.Tool(
-            input=trace.mapper.schema(inputs),
+            input=trace.mapper.schema(list(self.takes.fields)),
             output=trace.type_of(self.returns) if outputs is None else trace.mapper.schema(outputs),
             effect=self.effect or "effectful",
             retry=self._declared.get("retry"),
             timeout=self._declared.get("timeout"),
             description=docstring(self.function),
             origin=span_of(self.function),
-            **trace_contracts(self._declared, Parameters(tuple(inputs)), self.returns),
+            **trace_contracts(self._declared, self.takes, self.returns),
         )
 
     def __repr__(self) -> str:

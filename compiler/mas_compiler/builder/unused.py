@@ -25,6 +25,8 @@ def _within(node: ir.Node, *, is_used: bool) -> ir.Node:
         case ir.Switch():
             cases = tuple(evolve(case, body=branch(case.body)) for case in node.cases)
             return evolve(node, cases=cases, default=node.default and branch(node.default))
+        case ir.Race():
+            return evolve(node, branches=tuple(map(branch, node.branches)))
         case ir.Try():
             return evolve(node, body=branch(node.body), handler=branch(node.handler))
         case ir.Loop() | ir.Each():

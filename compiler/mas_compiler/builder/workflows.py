@@ -10,7 +10,7 @@ from attrs import evolve
 
 from mas_compiler import ir
 from mas_compiler.builder.annotations import NO_DEFAULT, Parameters, docstring
-from mas_compiler.builder.callees import Callee, Contracts, trace_contracts
+from mas_compiler.builder.callees import Callee, Contracts, compute, trace_contracts
 from mas_compiler.builder.control import trace_block
 from mas_compiler.builder.origins import span_of
 from mas_compiler.builder.pitfalls import identity_tests, spoiled_marks
@@ -32,6 +32,7 @@ Out = TypeVar("Out")
 class WorkflowOptions(Contracts, total=False):
     name: str
     limits: ir.Limits
+    exclusive: Callable[[Any], object]
 
 
 class Child(Callee, Generic[In, Out]):
@@ -114,6 +115,7 @@ def _document(
         output_type,
         drop_unused_results(body),
         limits=options.get("limits"),
+        exclusive=compute(key, lift, input=takes) if (key := options.get("exclusive")) else None,
         description=docstring(function),
         origin=origin,
         **trace_contracts(options, takes, signature.returns),

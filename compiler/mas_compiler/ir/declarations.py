@@ -36,6 +36,14 @@ class Tool(Contracted):
 
 
 @frozen
+class Approve(Part):
+    """A person approves each call first, or each for which `when` holds of `input` and `args`."""
+
+    when: Expression | None = None
+    expires: str | None = None
+
+
+@frozen
 class Allow(Part):
     """Something an agent may call. `when` and `bind` see the agent's `input`."""
 
@@ -43,6 +51,7 @@ class Allow(Part):
     calls: CalleeKind = "tool"
     when: Expression | None = None
     bind: tuple[Member, ...] = ()
+    approve: Approve | None = None
 
 
 @frozen
@@ -74,13 +83,17 @@ class Agent(Contracted):
 
 @frozen
 class Graph(Contracted):
-    """A workflow. The initial values of `state` may use `input`."""
+    """A workflow. The initial values of `state` may use `input`.
+
+    Runs with the same `exclusive` key, of any workflow, go one at a time.
+    """
 
     input: Type
     output: Type
     body: Block
     state: tuple[Parameter, ...] = ()
     limits: Limits | None = None
+    exclusive: Expression | None = None
 
 
 Callee: TypeAlias = Tool | Agent | Graph

@@ -91,11 +91,37 @@ class Subgraph(Step):
 
 @frozen
 class Interaction(Vertex):
+    """Waits for a person's answer."""
+
     kind = "interaction"
     prompt: Expression
     response: Type
     context: tuple[Member, ...] = ()
     expires: str | None = None
+
+
+@frozen
+class Receive(Vertex):
+    """Takes the oldest unread signal of this name, and waits if there is none."""
+
+    kind = "receive"
+    signal: str
+    value: Type
+    expires: str | None = None
+
+
+@frozen
+class Sleep(Vertex):
+    kind = "sleep"
+    duration: str
+
+
+@frozen
+class Race(Vertex):
+    """Each branch's first node is a wait. The first of those to end picks its branch."""
+
+    kind = "race"
+    branches: tuple[Block, ...]
 
 
 @frozen
@@ -164,8 +190,9 @@ class Try(Vertex):
     handler: Block
 
 
+Wait: TypeAlias = Interaction | Receive | Sleep
 Node: TypeAlias = (
-    Task | AgentCall | Subgraph | Interaction | Let | Fail | Switch | Loop | Each | Try
+    Task | AgentCall | Subgraph | Wait | Race | Let | Fail | Switch | Loop | Each | Try
 )
 
 
@@ -176,6 +203,8 @@ def blocks_of(node: Node) -> tuple[Block, ...]:
             return (*bodies, default) if default else bodies
         case Loop(body=body) | Each(body=body):
             return (body,)
+        case Race(branches=branches):
+            return branches
         case Try(body=body, handler=handler):
             return (body, handler)
         case _:

@@ -71,6 +71,7 @@ NULL = Named("<null>")
 NEVER = Named("<never>")
 UNKNOWN = Named("<unknown>")
 
+APPROVAL = Schema((Field("approved", BOOL), Field("reason", STRING, optional=True)))
 FAILURE = Schema((Field("code", STRING), Field("message", STRING), Field("path", STRING)))
 
 

@@ -31,7 +31,7 @@ class Cursor:
         # Padding lets the parser look ahead without minding the end.
         self.tokens = tokens + [tokens[-1]] * 3
         self.position = 0
-        self.last_use: dict[str, int] = {}
+        self.uses: dict[str, list[int]] = {}
         self._problems = problems
         self._quiet_at = -1
         self._nesting = 0

@@ -129,13 +129,27 @@ def _allow(cursor: Cursor) -> ir.Allow:
     name = cursor.reference(calls, codes[calls])
     bind = parse_members(cursor) if cursor.at("{") else ()
     when = parse_expression(cursor) if cursor.accept("when") else None
-    return ir.Allow(name, calls, when, bind, origin=name.span)
+    return ir.Allow(name, calls, when, bind, _approve(cursor), origin=name.span)
+
+
+def _approve(cursor: Cursor) -> ir.Approve | None:
+    keyword = cursor.accept("approve")
+    if not keyword:
+        return None
+    given = Properties(cursor, {"when": parse_expression, "expires": Cursor.duration}).read()
+    return ir.Approve(**given.values, origin=keyword.span)
 
 
 def _workflow(cursor: Cursor, name: Token) -> syntax.Workflow:
     cursor.expect("{")
-    cursor.last_use = {}
-    parsers = {"input": parse_type, "output": parse_type, **CONTRACT, **LIMITS}
+    cursor.uses = {}
+    parsers: Parsers = {
+        "input": parse_type,
+        "output": parse_type,
+        "exclusive": parse_expression,
+        **CONTRACT,
+        **LIMITS,
+    }
     header = Properties(cursor, parsers).read()
     header.demand(name, "input", "output")
     body = parse_items(cursor)
@@ -146,9 +160,10 @@ def _workflow(cursor: Cursor, name: Token) -> syntax.Workflow:
         cursor.expect("}", hint="`finish with` is the last thing in a workflow")
     except Derailed:
         _skip_to_declaration(cursor)
+    uses, cursor.uses = cursor.uses, {}
     ending = ir.Block(end=ir.Yield(result))
     graph = ir.Graph(body=ending, **header.values, description=name.doc, origin=name.span)
-    return syntax.Workflow(graph, body, dict(cursor.last_use))
+    return syntax.Workflow(graph, body, uses)
 
 
 def _skip_to_declaration(cursor: Cursor) -> None:

@@ -82,7 +82,7 @@ def parse_constant(cursor: Cursor) -> ir.Constant | None:
 
 
 def use_name(cursor: Cursor, name: Token) -> ir.Variable:
-    cursor.last_use[name.text] = name.span.start
+    cursor.uses.setdefault(name.text, []).append(name.span.start)
     return ir.Variable(name.text, origin=name.span)
 
 

@@ -19,9 +19,10 @@ from mas_compiler.mail.expressions import (
     use_name,
 )
 from mas_compiler.mail.lexer import Token
-from mas_compiler.mail.properties import LIMITS, RETRY, Properties
+from mas_compiler.mail.properties import LIMITS, RETRY, Parsers, Properties
 
 _BLOCK_ENDS = ("}", "finish", "save", "yield")
+_BODIES = ("call", "agent", "workflow", "ask", "receive", "if")
 _SAVING = ("step", "loop", "for")
 _LEAVING = ("break", "continue", "fail")
 
@@ -33,7 +34,7 @@ def parse_items(cursor: Cursor) -> syntax.Items:
     with cursor.nested():
         while not _at_block_end(cursor):
             items.append(_item(cursor))
-    return syntax.Items(tuple(items), opening.span)
+    return syntax.Items(tuple(items), opening.span, cursor.peek().span.start)
 
 
 def _at_block_end(cursor: Cursor) -> bool:
@@ -109,6 +110,9 @@ def _step(cursor: Cursor, keyword: Token) -> syntax.Step:
     options.read()
 
     def with_options(part: object) -> ir.Step | None:
+        if options.values and isinstance(part, ir.Interaction | ir.Receive):
+            message = f"a wait takes no `{next(iter(options.values))}`"
+            cursor.report("MAIL-SEM", name.span, message, "give it `expires` instead")
         return evolve(part, **options.values) if isinstance(part, ir.Step) else None
 
     return syntax.Step(name, rewrite(node, with_options), _save_as(cursor, keyword))
@@ -127,13 +131,27 @@ def _body(cursor: Cursor, node_id: str) -> ir.Node:
         child = cursor.reference("workflow", "MAIL-SYMBOL-NOT-FOUND")
         cursor.expect("input", hint="a child workflow is called as `workflow A.Name input value`")
         return ir.Subgraph(node_id, child, parse_expression(cursor), origin=child.span)
+    if cursor.accept("ask"):
+        response = parse_type(cursor)
+        given = _wait(cursor, first, "prompt", {"prompt": parse_expression, "context": _context})
+        return ir.Interaction(node_id, response=response, **given.values, origin=first.span)
+    if cursor.accept("receive"):
+        value = parse_type(cursor)
+        given = _wait(cursor, first, "signal", {"signal": lambda cursor: cursor.string("a name")})
+        return ir.Receive(node_id, value=value, **given.values, origin=first.span)
     if cursor.accept("if"):
         when = parse_expression(cursor, before_block=True)
         then = _branch_body(cursor, "if-true")
         cursor.expect("else", hint="a step must give a result, so its `if` needs an `else`")
         otherwise = _branch_body(cursor, "if-false")
         return ir.Switch(node_id, (ir.Case(when, then),), otherwise, origin=first.span)
-    raise cursor.unexpected_word("the step's body", ("call", "agent", "workflow", "if"))
+    raise cursor.unexpected_word("the step's body", _BODIES)
+
+
+def _wait(cursor: Cursor, keyword: Token, required: str, parsers: Parsers) -> Properties:
+    given = Properties(cursor, {**parsers, "expires": Cursor.duration})
+    given.read_block(f"`{keyword.text}`").demand(keyword, required)
+    return given
 
 
 def _branch_body(cursor: Cursor, node_id: str) -> ir.Block:
@@ -158,7 +176,7 @@ def _context(cursor: Cursor) -> tuple[ir.Member, ...]:
 
 def _if(cursor: Cursor, keyword: Token) -> syntax.Choice:
     cases = [(parse_expression(cursor, before_block=True), _block(cursor))]
-    default = syntax.Items((), keyword.span)
+    default = syntax.Items((), keyword.span, 0)
     while cursor.accept("else"):
         if not cursor.accept("if"):
             default = _block(cursor)
@@ -253,9 +271,21 @@ def _parallel(cursor: Cursor, keyword: Token) -> syntax.Parallel:
             return _block(cursor)
         if _at_block_end(cursor):
             raise cursor.unexpected("`}`", "close the `parallel` above")
-        return syntax.Items((_item(cursor),), keyword.span)
+        return syntax.Items((_item(cursor),), keyword.span, cursor.peek().span.start)
 
-    return syntax.Parallel(cursor.braced(branch))
+    return syntax.Parallel(cursor.braced(branch), cursor.since(keyword))
+
+
+def _race(cursor: Cursor, keyword: Token) -> syntax.Race:
+    def branch() -> syntax.Items:
+        cursor.expect("branch", hint="a `race` holds only `branch {…}`, each starting with a wait")
+        return _block(cursor)
+
+    return syntax.Race(keyword, cursor.braced(branch), cursor.since(keyword))
+
+
+def _sleep(cursor: Cursor, keyword: Token) -> ir.Sleep:
+    return ir.Sleep("sleep", cursor.duration(), origin=cursor.since(keyword))
 
 
 def _try(cursor: Cursor, keyword: Token) -> syntax.Try:
@@ -291,6 +321,8 @@ _ITEMS: dict[str, Callable[[Cursor, Token], syntax.Item]] = {
     "loop": _loop,
     "for": _for,
     "parallel": _parallel,
+    "race": _race,
+    "sleep": _sleep,
     "try": _try,
     "fail": _fail,
     "break": _break,

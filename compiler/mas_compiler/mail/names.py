@@ -72,6 +72,8 @@ class Scope:
             return self._module.resolve(part, self._problems)
         if isinstance(part, ir.Variable):
             return self._lookup(part)
+        if isinstance(part, ir.Approve):
+            return evolve(part, when=self.nested(["args"]).resolve(part.when))
         return self._qualified(part) if isinstance(part, ir.Get) else None
 
     def _lookup(self, variable: ir.Variable) -> ir.Expression:

@@ -32,8 +32,11 @@ class Reference(str):
 
 @frozen
 class Items:
+    """`span` is where they open, and `end` the offset at which they close."""
+
     items: tuple["Item", ...]
     span: Span
+    end: int
 
 
 @frozen
@@ -82,6 +85,14 @@ class For:
 @frozen
 class Parallel:
     branches: tuple[Items, ...]
+    span: Span
+
+
+@frozen
+class Race:
+    keyword: Token
+    branches: tuple[Items, ...]
+    span: Span
 
 
 @frozen
@@ -103,17 +114,29 @@ class Broken:
 
 
 Item: TypeAlias = (
-    Step | Let | Choice | Loop | For | Parallel | Try | ir.Fail | ir.Break | ir.Continue | Broken
+    Step
+    | Let
+    | Choice
+    | Loop
+    | For
+    | Parallel
+    | Race
+    | Try
+    | ir.Sleep
+    | ir.Fail
+    | ir.Break
+    | ir.Continue
+    | Broken
 )
 
 
 @frozen
 class Workflow:
-    """The body of `graph` has only its result. `last_use` is an offset for each name."""
+    """The body of `graph` has only its result. `uses` has the offsets of each name's uses."""
 
     graph: ir.Graph
     body: Items
-    last_use: dict[str, int]
+    uses: dict[str, list[int]]
 
 
 Definition: TypeAlias = ir.Schema | ir.Enum | ir.Tool | ir.Provider | ir.Agent | Workflow

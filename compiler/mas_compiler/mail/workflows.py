@@ -1,5 +1,7 @@
 """Lowers a workflow's items to a graph. Bindings become references to nodes' results."""
 
+import sys
+from bisect import bisect_left
 from collections import ChainMap
 from functools import partial
 
@@ -15,27 +17,39 @@ from mas_compiler.sequence import Numbering, Sequence, bundle
 
 @define
 class _Draft:
-    """A block being lowered. One that `leaves` never reaches its end."""
+    """A block being lowered. One that `leaves` never reaches its end.
+
+    Its names can be used up to the offset `end`, and in the stretches of source `beyond`.
+    """
 
     scope: Scope
     steps: ChainMap[str, Token]
     sequence: Sequence
+    end: int
+    beyond: tuple[range, ...] = ()
     in_parallel: bool = False
     exit: ir.Break | ir.Continue | None = None
     leaves: bool = False
 
-    def nested(self) -> "_Draft":
-        return _Draft(self.scope.nested(), self.steps.new_child(), Sequence(), self.in_parallel)
+    def after(self, item: Span) -> tuple[range, ...]:
+        return (range(item.end, self.end), *self.beyond)
+
+    def branch(self, items: syntax.Items, of: Span) -> "_Draft":
+        scope, steps = self.scope.nested(), self.steps.new_child()
+        return _Draft(scope, steps, Sequence(), items.end, self.after(of), self.in_parallel)
+
+    def repeated(self, until: Token) -> "_Draft":
+        return _Draft(self.scope.nested(), self.steps.new_child(), Sequence(), until.span.start)
 
 
 def lower_body(workflow: syntax.Workflow, scope: Scope) -> ir.Block:
-    draft = _Draft(scope.nested(["input"]), ChainMap(), Sequence())
-    return _Lowering(workflow.last_use).body(workflow.body, workflow.graph.body, draft)
+    draft = _Draft(scope.nested(["input"]), ChainMap(), Sequence(), sys.maxsize)
+    return _Lowering(workflow.uses).body(workflow.body, workflow.graph.body, draft)
 
 
 class _Lowering:
-    def __init__(self, last_use: dict[str, int]) -> None:
-        self._last_use = last_use
+    def __init__(self, uses: dict[str, list[int]]) -> None:
+        self._uses = uses
         self._ids = Numbering()
 
     def body(self, items: syntax.Items, ending: ir.Block, draft: _Draft) -> ir.Block:
@@ -67,6 +81,10 @@ class _Lowering:
                 self._for(item, draft)
             case syntax.Parallel():
                 self._parallel(item, draft)
+            case syntax.Race():
+                self._race(item, draft)
+            case ir.Sleep():
+                draft.sequence.add(evolve(item, id=self._ids.next("sleep")))
             case syntax.Try():
                 self._try(item, draft)
             case ir.Fail():
@@ -99,16 +117,24 @@ class _Lowering:
         node_id = self._ids.next(item.keyword.text)
         guards = [draft.scope.resolve(guard) for guard, _ in item.cases]
         bodies = [body for _, body in item.cases] + ([item.default] if item.default else [])
-        branches = [(self._items(body, draft.nested()), body.span) for body in bodies]
+        branches = [
+            (self._items(body, draft.branch(body, item.span)), body.span) for body in bodies
+        ]
         blocks = self._merge(node_id, branches, item.span, draft)
         cases = tuple(map(ir.Case, guards, blocks))
         default = blocks[-1] if item.default else None
         draft.sequence.add(ir.Switch(node_id, cases, default, origin=item.keyword.span))
 
+    def _race(self, item: syntax.Race, draft: _Draft) -> None:
+        node_id = self._ids.next("race")
+        branches = [(self._items(b, draft.branch(b, item.span)), b.span) for b in item.branches]
+        blocks = self._merge(node_id, branches, item.span, draft)
+        draft.sequence.add(ir.Race(node_id, tuple(blocks), origin=item.keyword.span))
+
     def _try(self, item: syntax.Try, draft: _Draft) -> None:
         node_id, error = self._ids.next("try"), item.variable
-        attempt = self._items(item.body, draft.nested())
-        handling = draft.nested()
+        attempt = self._items(item.body, draft.branch(item.body, item.span))
+        handling = draft.branch(item.handler, item.span)
         handling.scope.bind(error.text, ir.Variable(error.text), error.span)
         handling.scope = handling.scope.nested()
         self._items(item.handler, handling)
@@ -123,7 +149,7 @@ class _Lowering:
         ending = [branch.scope.own for branch, _ in branches if not branch.leaves]
         draft.leaves |= not ending
         shared = sorted(set.intersection(*map(set, ending))) if ending else []
-        used = [name for name in shared if self._last_use.get(name, 0) >= span.end]
+        used = [name for name in shared if self._is_used(name, draft.after(span))]
         for name in shared:
             result = ir.Result(node_id)
             draft.scope.bind(name, ir.Get(result, name) if len(used) > 1 else result, span)
@@ -137,10 +163,14 @@ class _Lowering:
             blocks.append(branch.sequence.block(end, opening))
         return blocks
 
+    def _is_used(self, name: str, stretches: tuple[range, ...]) -> bool:
+        uses = self._uses.get(name, [])
+        return any(bisect_left(uses, s.start) < bisect_left(uses, s.stop) for s in stretches)
+
     def _loop(self, item: syntax.Loop, draft: _Draft) -> None:
         header = draft.scope.resolve(item.node)
         node_id = self._step_id(item.name, draft)
-        inside = evolve(draft.nested(), in_parallel=False)
+        inside = draft.repeated(item.binding)
         for name, param in {param.name: param for param in header.params}.items():
             inside.scope.bind(name, ir.Variable(name), param.origin)
         body = self.body(item.body, item.node.body, inside)
@@ -149,14 +179,16 @@ class _Lowering:
     def _for(self, item: syntax.For, draft: _Draft) -> None:
         node_id, variable = self._ids.next("for"), item.variable
         header = draft.scope.resolve(evolve(item.node, id=node_id, body=ir.Block()))
-        inside = evolve(draft.nested(), in_parallel=False)
+        inside = draft.repeated(item.binding)
         inside.scope.bind(variable.text, ir.Variable(variable.text), variable.span)
         body = self.body(item.body, item.node.body, inside)
         self._publish(evolve(header, body=body), item.binding, draft)
 
     def _parallel(self, item: syntax.Parallel, draft: _Draft) -> None:
         def branch(items: syntax.Items) -> _Draft:
-            return self._items(items, _Draft(draft.scope.nested(), draft.steps, sequence, True))
+            inside = draft.branch(items, item.span)
+            inside.steps, inside.sequence, inside.in_parallel = draft.steps, sequence, True
+            return self._items(items, inside)
 
         sequence = draft.sequence
         drafts = sequence.side_by_side(partial(branch, items) for items in item.branches)

@@ -74,8 +74,14 @@ class BodyPlanner:
         match node:
             case ir.Task() | ir.AgentCall() | ir.Subgraph():
                 return self._step(node, scope)
-            case ir.Interaction():
-                return model.InteractionPlan()
+            case ir.Interaction() | ir.Receive() | ir.Sleep():
+                return self._wait(node, scope)
+            case ir.Race():
+                firsts = [branch.nodes[0] for branch in node.branches]
+                waits = tuple(
+                    (f.id, self._wait(f, scope)) for f in firsts if isinstance(f, ir.Wait)
+                )
+                return model.RacePlan(waits, tuple(self.block(b, scope) for b in node.branches))
             case ir.Let():
                 return model.LetPlan(scope.compile(node.value))
             case ir.Fail():
@@ -108,6 +114,19 @@ class BodyPlanner:
                 given, state = scope.compile(node.input), scope.record(node.state)
                 slot = self.new_slot()
                 return model.SubgraphPlan(callee, given, state, slot, policy_of(node), caps)
+
+    def _wait(self, node: ir.Wait, scope: Evaluators) -> model.WaitPlan:
+        answer = self._findings.types[id(node)]
+        check = self._checker.check_for(answer)
+        if isinstance(node, ir.Sleep):
+            return model.WaitPlan("timer", lambda frame: {}, {}, check, seconds(node.duration))
+        form = model.Shape(answer, self._findings.document.types).form
+        expiry = seconds(node.expires) if node.expires else None
+        if isinstance(node, ir.Receive):
+            signal = node.signal
+            return model.WaitPlan("signal", lambda frame: {"signal": signal}, form, check, expiry)
+        shown = (ir.Member("prompt", node.prompt), ir.Member("context", ir.Record(node.context)))
+        return model.WaitPlan("input", scope.record(shown), form, check, expiry)
 
     def _loop(self, node: ir.Loop, scope: Evaluators) -> model.LoopPlan:
         params, check_params = self.parameters(node.params, scope)

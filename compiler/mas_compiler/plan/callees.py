@@ -8,7 +8,8 @@ from attrs import evolve
 from mas_compiler import ir
 from mas_compiler.ir.declarations import parameters_of, simple_name, takes_fields
 from mas_compiler.ir.expressions import spell
-from mas_compiler.ir.limits import AGENT_DEFAULTS, RUN_DEFAULTS, Caps
+from mas_compiler.ir.limits import AGENT_DEFAULTS, RUN_DEFAULTS, Caps, seconds
+from mas_compiler.ir.types import APPROVAL
 from mas_compiler.plan import model
 from mas_compiler.plan.blocks import BodyPlanner, caps_of, policy_of
 from mas_compiler.plan.expressions import INPUT_SLOT, OUTPUT_SLOT, Evaluators, Name
@@ -42,9 +43,13 @@ class _Planner:
         for kind, name in reachable(self._findings):
             self._callees[kind, name] = self._agent(name) if kind == "agent" else self._graph(name)
         entry = self._callees["workflow", document.entry]
+        closed = Checker(document.types, closed=True)
         return model.Plan(
             entry=entry,
-            check_input=Checker(document.types, closed=True).check_for(entry.declared.input),
+            closed=closed,
+            check_input=closed.check_for(entry.declared.input),
+            exclusive=self._scope.optional(entry.declared.exclusive),
+            signals=self._findings.signals,
             tools=tools,
             agents=tuple(c for c in self._callees.values() if isinstance(c, model.AgentPlan)),
             default_caps=self._risen(RUN_DEFAULTS, ("workflow", document.entry)),
@@ -100,11 +105,19 @@ class _Planner:
             name=simple_name(allow.name),
             callee=callee,
             guard=self._scope.optional(allow.when),
+            approval=self._approval(allow.approve, takes_fields=is_record),
             bound=self._scope.fields(allow.bind, parameters),
             parameters=model.Shape(evolve(parameters, fields=free), types),
             result=model.Shape(callee.declared.output, types),
             assemble=assemble,
         )
+
+    def _approval(self, approve: ir.Approve | None, *, takes_fields: bool) -> model.Approval | None:
+        if approve is None:
+            return None
+        guard = self._scope.nested({ir.Variable("args"): OUTPUT_SLOT}).optional(approve.when)
+        expiry = seconds(approve.expires) if approve.expires else None
+        return model.Approval(guard, expiry, model.Shape(APPROVAL, {}).form, takes_fields)
 
     def _graph(self, name: str) -> model.GraphPlan:
         graph = self._document.workflows[name]

@@ -2,15 +2,16 @@
 
 from collections.abc import Callable, Mapping
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from attrs import frozen
 
 from mas_compiler import ir
+from mas_compiler.ir.codec import to_json
 from mas_compiler.ir.limits import Caps
 from mas_compiler.json_schema import JsonSchema, json_schema
 from mas_compiler.plan.expressions import Evaluate, Frame
-from mas_compiler.values import Check, Invalid, Value
+from mas_compiler.values import Check, Checker, Invalid, Value
 
 
 @frozen
@@ -47,7 +48,7 @@ class Contract:
 
 @frozen
 class Shape:
-    """A type as a model is shown it."""
+    """A type as a model or a person is shown it."""
 
     type: ir.Type
     types: ir.Types
@@ -55,6 +56,11 @@ class Shape:
     @cached_property
     def json_schema(self) -> JsonSchema:
         return json_schema(self.type, self.types)
+
+    @property
+    def form(self) -> dict[str, Any]:
+        """What a wait keeps about its answer, so that any process can show and check it."""
+        return {"type": to_json(self.type), "schema": self.json_schema}
 
 
 @frozen
@@ -77,12 +83,23 @@ class ToolPlan:
 
 
 @frozen(eq=False)
+class Approval:
+    """`guard` sees the agent's input, and the arguments in the place of `output`."""
+
+    guard: Evaluate | None
+    seconds: float | None
+    form: dict[str, Any]
+    takes_fields: bool
+
+
+@frozen(eq=False)
 class Offer:
     """Something an agent may call. `assemble` makes its input of the arguments, bound ones too."""
 
     name: str
     callee: "ToolPlan | AgentPlan | GraphPlan"
     guard: Evaluate | None
+    approval: Approval | None
     bound: Evaluate
     parameters: Shape
     result: Shape
@@ -182,8 +199,22 @@ class SelectPlan(SwitchPlan):
 
 
 @frozen(eq=False)
-class InteractionPlan:
-    """A wait for a person's answer."""
+class WaitPlan:
+    """`shown` gives what whoever answers is shown. `form` has the answer's type and schema."""
+
+    kind: Literal["input", "signal", "timer"]
+    shown: Evaluate
+    form: dict[str, Any]
+    check: Check
+    seconds: float | None
+
+
+@frozen(eq=False)
+class RacePlan:
+    """`waits` has the id and the plan of each block's first node."""
+
+    waits: tuple[tuple[str, WaitPlan], ...]
+    blocks: tuple["BlockPlan", ...]
 
 
 @frozen(eq=False)
@@ -218,7 +249,8 @@ Work: TypeAlias = (
     TaskPlan
     | AgentCallPlan
     | SubgraphPlan
-    | InteractionPlan
+    | WaitPlan
+    | RacePlan
     | LetPlan
     | FailPlan
     | SwitchPlan
@@ -273,10 +305,13 @@ CalleePlan: TypeAlias = ToolPlan | AgentPlan | GraphPlan
 
 @frozen(eq=False)
 class Plan:
-    """`agents` has those that a run can reach. `check_input` refuses unknown fields."""
+    """`agents` has those that a run can reach. `closed` checks refuse unknown fields."""
 
     entry: GraphPlan
+    closed: Checker
     check_input: Check
+    exclusive: Evaluate | None
+    signals: Mapping[str, ir.Type]
     tools: Mapping[str, ToolPlan]
     agents: tuple[AgentPlan, ...]
     default_caps: Caps

@@ -12,8 +12,9 @@ from mas_compiler.validator.coverage import uncovered
 from mas_compiler.validator.expressions import Names, Typer
 from mas_compiler.validator.findings import Findings, Rule
 from mas_compiler.validator.schedule import Precedence, schedule
-from mas_compiler.validator.signatures import check_duration, check_retry, check_type
+from mas_compiler.validator.signatures import check_retry, check_type
 from mas_compiler.validator.state import check_races
+from mas_compiler.validator.waits import check_exclusive, check_race, check_wait
 
 _STATE_RULES = (Rule.STATE, Rule.STATE)
 _NOTHING = ir.Constant(None)
@@ -58,6 +59,7 @@ class BodyChecker:
         graph = self._graph
         variables = {"input": graph.input}
         self._parameters(graph.state, Typer(self._findings, Names(variables)), Rule.STATE)
+        check_exclusive(graph, Typer(self._findings, Names(variables)), self._findings)
         state = {member.name: member.type for member in graph.state}
         ending = self._block(graph.body, _Place(Names(variables, state=state)))
         if isinstance(end := graph.body.end, ir.Yield):
@@ -129,12 +131,12 @@ class BodyChecker:
                 return self._agent_call(node, typer)
             case ir.Subgraph():
                 return self._subgraph(node, typer)
-            case ir.Interaction():
-                typer.expect(node.prompt, ir.STRING, "a prompt")
-                typer.infer(ir.Record(node.context))
-                check_type(node.response, self._findings)
-                check_duration(node, "expires", node.expires, self._findings)
-                return node.response
+            case ir.Interaction() | ir.Receive() | ir.Sleep():
+                return check_wait(node, typer, self._findings)
+            case ir.Race():
+                result = self._either(typer, [(branch, place) for branch in node.branches])
+                check_race(node, self._findings)
+                return result
             case ir.Let():
                 return typer.infer(node.value)
             case ir.Fail():

@@ -77,7 +77,7 @@ def check_agent(name: str, agent: ir.Agent, findings: Findings) -> None:
         findings.report(Rule.EMPTY_PROMPT, agent, message, "write it, or leave it out", "/system")
     findings.check_unique("tool", ((simple_name(allow.name), allow) for allow in agent.tools))
     for allow in agent.tools:
-        _check_allow(allow, Typer(findings, _input_of(agent)), findings)
+        _check_allow(allow, _input_of(agent), findings)
     findings.check_unique("source", ((source.id, source) for source in agent.sources), "/id")
     for source in agent.sources:
         if source.max_chars < 1:
@@ -85,14 +85,18 @@ def check_agent(name: str, agent: ir.Agent, findings: Findings) -> None:
             findings.report(Rule.CAP, source, message, "raise it", "/max_chars")
 
 
-def _check_allow(allow: ir.Allow, typer: Typer, findings: Findings) -> None:
+def _check_allow(allow: ir.Allow, names: Names, findings: Findings) -> None:
+    typer = Typer(findings, names)
     typer.condition(allow.when)
     section = findings.document.section(allow.calls)
-    if callee := section.get(allow.name):
-        fields = parameters_of(callee, findings.document.types).fields
-        typer.fill(allow, allow.bind, fields, f"{allow.calls} `{allow.name}`", partial=True)
-    else:
+    if allow.name not in section:
         findings.missing(allow.calls, allow.name, section, allow, "/name")
+        return
+    parameters = parameters_of(section[allow.name], findings.document.types)
+    typer.fill(allow, allow.bind, parameters.fields, f"{allow.calls} `{allow.name}`", partial=True)
+    if approve := allow.approve:
+        Typer(findings, names.binding({"args": parameters})).condition(approve.when)
+        check_duration(approve, "expires", approve.expires, findings)
 
 
 def _input_of(callee: ir.Callee) -> Names:

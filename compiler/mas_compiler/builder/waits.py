@@ -1,0 +1,52 @@
+"""Durable waits. While all its branches wait, a run holds no task, memory or claim."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+from mas_compiler import ir
+from mas_compiler.builder.control import merged, trace_block
+from mas_compiler.builder.symbolic import context_of, lift, stand_in
+from mas_compiler.builder.trace import current, here
+
+T = TypeVar("T")
+
+
+def ask(
+    answer: type[T],
+    prompt: str,
+    /,
+    *context: object,
+    expires: str | None = None,
+    name: str | None = None,
+    **labelled: object,
+) -> T:
+    """Waits for a person's answer. They are shown the prompt and the context."""
+    trace = current()
+    node_id, shown = name or trace.ids.next("ask"), context_of(context, labelled)
+    node = ir.Interaction(
+        node_id, lift(prompt), trace.type_of(answer), shown, expires, origin=here()
+    )
+    return stand_in(trace.add(node), answer, name or "answer")
+
+
+def receive(
+    value: type[T], signal: str, /, *, expires: str | None = None, name: str | None = None
+) -> T:
+    """Takes the oldest unread signal of that name, and waits if there is none."""
+    trace = current()
+    node_id = name or trace.ids.next("receive")
+    node = ir.Receive(node_id, signal, trace.type_of(value), expires, origin=here())
+    return stand_in(trace.add(node), value, signal)
+
+
+def sleep(duration: str) -> None:
+    trace = current()
+    trace.add(ir.Sleep(trace.ids.next("sleep"), duration, origin=here()))
+
+
+def race(*branches: Callable[[], T]) -> T:
+    """Each branch begins with a wait. The first wait to end picks its branch."""
+    trace = current()
+    node_id = trace.ids.next("race")
+    traced = [trace_block(branch, trace.loop) for branch in branches]
+    return merged(ir.Race(node_id, tuple(branch.block for branch in traced), origin=here()), traced)

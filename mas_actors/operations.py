@@ -1,0 +1,133 @@
+"""What can be done to stored runs from any process, with no tools bound."""
+
+from collections.abc import AsyncIterator, Mapping
+from datetime import timedelta
+from typing import Any, Final
+
+from mas_actors import errors
+from mas_actors.actors.run import Stop
+from mas_actors.answers import Action, Answers
+from mas_actors.dispatcher import Dispatcher
+from mas_actors.handle import RunHandle
+from mas_actors.journal.events import Event
+from mas_actors.submission import check_labels, read_duration
+from mas_actors.views import Erasure, RunSummary, RunView
+from mas_compiler.workflow import Workflow
+from mas_stores import Filter, Run, Status
+
+NOTHING: Final[Any] = object()
+MOST_LISTED = 1000
+
+
+class Operations:
+    _opened: Dispatcher | None = None
+
+    async def respond(
+        self,
+        run_id: str,
+        value: Any,
+        path: str | None = None,
+        *,
+        key: str | None = None,
+        by: str | None = None,
+    ) -> None:
+        """Answers a question, or an approval with `{"approved": bool, "reason"?: str}`.
+
+        `path` may be left out when one is open. The same `key` and value again do nothing.
+        """
+        run, answers = await self._answers(run_id)
+        await answers.respond(value, path, key, by)
+        self._dispatcher.tell_of_change(run)
+
+    async def signal(self, run_id: str, name: str, value: Any, *, key: str | None = None) -> None:
+        """It is kept until the run reads it. The same `key` and value again do nothing."""
+        run, answers = await self._answers(run_id)
+        await answers.signal(name, value, key)
+        self._dispatcher.tell_of_change(run)
+
+    async def resolve(
+        self,
+        run_id: str,
+        path: str | None = None,
+        *,
+        output: Any = NOTHING,
+        retry: bool = False,
+        fail: bool = False,
+        force: bool = False,
+        by: str | None = None,
+    ) -> None:
+        """Settles an uncertain call: it gave `output`, may be made again, or is to fail."""
+        chosen: dict[Action, bool] = {"output": output is not NOTHING, "retry": retry, "fail": fail}
+        actions = [action for action, is_chosen in chosen.items() if is_chosen]
+        if len(actions) != 1:
+            raise TypeError("give exactly one of `output`, `retry` and `fail`")
+        dispatcher = self._dispatcher
+        run, answers = await self._answers(run_id)
+        # If its process died, nobody may yet have looked for what that left uncertain.
+        is_orphan = run.owner and not await dispatcher.archive.is_owned(run)
+        if is_orphan and (prepared := await dispatcher.prepare(run, Stop())):
+            await dispatcher.launch(*prepared).wait()
+        await answers.resolve(actions[0], output, path, by, force=force)
+        dispatcher.tell_of_change(run)
+
+    async def cancel(self, run_id: str, *, wait: bool = True) -> bool:
+        """Returns once the run has ended. False if it ended in some other way."""
+        return await self.handle(run_id).cancel(wait=wait)
+
+    async def show(self, run_id: str) -> RunView:
+        archive = self._dispatcher.archive
+        return await archive.view(await archive.run(run_id))
+
+    async def status(self, run_id: str) -> Status:
+        return (await self._dispatcher.archive.run(run_id)).status
+
+    async def workflow(self, run_id: str) -> Workflow[Any, Any]:
+        """The workflow that is stored with a run."""
+        archive = self._dispatcher.archive
+        return await archive.workflow(await archive.run(run_id))
+
+    async def runs(
+        self,
+        *,
+        status: Status | None = None,
+        workflow: str | None = None,
+        labels: Mapping[str, str] | None = None,
+        before: str | None = None,
+        limit: int = 100,
+    ) -> list[RunSummary]:
+        """Newest first. For the next page, give the last run's id as `before`."""
+        archive = self._dispatcher.archive
+        older_than = None if before is None else (await archive.run(before)).key
+        wanted = Filter(status, workflow, check_labels(labels), older_than)
+        return await archive.summaries(wanted, limit)
+
+    def events(self, run_id: str, *, after: int = 0, follow: bool = False) -> AsyncIterator[Event]:
+        return self.handle(run_id).events(after, follow=follow)
+
+    def handle(self, run_id: str) -> RunHandle[Any]:
+        """One that only watches."""
+        return RunHandle(run_id, self._dispatcher, takes_up=False)
+
+    async def prune(self, older_than: str | timedelta) -> int:
+        """Empties the runs that ended that long ago with nothing uncertain. Returns how many."""
+        return await self._dispatcher.store.prune(read_duration(older_than))
+
+    async def erase(self, labels: Mapping[str, str]) -> Erasure:
+        """As `prune`, for the runs with all of these labels, and from the database's files too."""
+        if not check_labels(labels):
+            raise errors.Malformed(errors.INVALID, "give at least one label")
+        erased = await self._dispatcher.store.erase(labels)
+        return Erasure(
+            erased, [run.id for run in await self.runs(labels=labels, limit=MOST_LISTED)]
+        )
+
+    @property
+    def _dispatcher(self) -> Dispatcher:
+        if self._opened is None or self._opened.is_closing:
+            raise errors.Closed
+        return self._opened
+
+    async def _answers(self, run_id: str) -> tuple[Run, Answers]:
+        archive = self._dispatcher.archive
+        run = await archive.whole_run(run_id)
+        return run, Answers(self._dispatcher.store, run, await archive.workflow(run))

@@ -1,0 +1,60 @@
+"""What is shown of a run's payloads. The journal keeps them whole, because replay needs them."""
+
+import logging
+from collections.abc import Callable
+from typing import Any, Final, Literal, TypeAlias
+
+logger = logging.getLogger("mas_actors")
+
+Absence: TypeAlias = Literal["redacted", "truncated", "expired", "not-configured", "not-run"]
+Redact: TypeAlias = Callable[[str, Any], Any]
+
+REDACTED: Final[Any] = object()
+
+# Whatever can hold or quote what a user, a tool or a model wrote.
+PAYLOADS = (
+    "input",
+    "output",
+    "state",
+    "params",
+    "args",
+    "text",
+    "tool_calls",
+    "opaque",
+    "prompt",
+    "context",
+    "value",
+    "message",
+    "reason",
+)
+
+
+def redacted(data: dict[str, Any], redact: Redact | None) -> dict[str, Any]:
+    """A payload that is withheld becomes null, and `absent` says why."""
+    if redact is None:
+        return data
+    shown = dict(data)
+    if isinstance(data.get("error"), dict):
+        shown["error"] = redacted(data["error"], redact)
+    for name in PAYLOADS:
+        if data.get(name) is not None:
+            shown[name] = _apply(redact, name, data[name])
+            if shown[name] is REDACTED:
+                withhold(shown, name, "redacted")
+    return shown
+
+
+def withhold(data: dict[str, Any], name: str, why: Absence) -> None:
+    data[name] = None
+    data["absent"] = {**data.get("absent", {}), name: why}
+
+
+def _apply(redact: Redact, name: str, value: Any) -> Any:
+    try:
+        return redact(name, value)
+    except Exception as error:
+        # The exception's text might quote the very payload.
+        logger.error(
+            "the redaction hook raised %s, so `%s` is withheld", type(error).__name__, name
+        )
+        return REDACTED

@@ -1,0 +1,110 @@
+"""The ASGI application: the guard, the routes, and errors as statuses."""
+
+import hmac
+from collections.abc import Awaitable, Callable
+
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.routing import Route
+from starlette.types import ASGIApp
+
+from mas_actors import errors
+from mas_actors.engine import Engine
+from mas_actors.server.bodies import MAX_BODY_BYTES, TooLarge, content_of, reader_of
+from mas_actors.server.endpoints import ENDPOINTS, Endpoint, json_response
+from mas_actors.server.openapi import describe
+from mas_compiler.text import shorten, storable
+from mas_stores import Unavailable
+
+_Handler = Callable[[Request], Awaitable[Response]]
+_STATUSES = {errors.UNKNOWN_RUN: 404, errors.EXPIRED: 410}
+
+
+def make_app(engine: Engine, token: str | None) -> ASGIApp:
+    if token is not None and not token.strip():
+        raise ValueError("the token is empty")
+
+    def guarded(handle: _Handler) -> _Handler:
+        async def guard(request: Request) -> Response:
+            if token is None or _bears(request, token):
+                response = await _explained(handle, request)
+            else:
+                response = _refusal(
+                    401, "unauthorized", "send `Authorization: Bearer` and the token"
+                )
+                response.headers["www-authenticate"] = "Bearer"
+            response.headers.update(
+                {"cache-control": "no-store", "x-content-type-options": "nosniff"}
+            )
+            return response
+
+        return guard
+
+    routes = [
+        Route(e.path.replace("{id}", "{id:path}"), guarded(_handler(engine, e)), methods=[e.method])
+        for e in ENDPOINTS
+    ]
+    routes += [Route("/healthz", _health), Route("/openapi.json", guarded(_openapi))]
+
+    async def unrouted(request: Request, error: Exception) -> Response:
+        async def no_such_thing(request: Request) -> Response:
+            assert isinstance(error, HTTPException)
+            response = _refusal(error.status_code, "no-route", "see /openapi.json for what is here")
+            response.headers.update(error.headers or {})
+            return response
+
+        return await guarded(no_such_thing)(request)
+
+    app = Starlette(routes=routes, exception_handlers={HTTPException: unrouted})
+    app.router.redirect_slashes = False
+    return app
+
+
+def _bears(request: Request, token: str) -> bool:
+    scheme, _, given = request.headers.get("authorization", "").partition(" ")
+    is_same = hmac.compare_digest(given.strip().encode("latin-1"), token.strip().encode())
+    return scheme.lower() == "bearer" and is_same
+
+
+def _handler(engine: Engine, endpoint: Endpoint) -> _Handler:
+    read: Callable[[bytes], object] | None = reader_of(endpoint.takes) if endpoint.takes else None
+
+    async def handle(request: Request) -> Response:
+        return await endpoint.handle(engine, request, read and read(await content_of(request)))
+
+    return handle
+
+
+async def _explained(handle: _Handler, request: Request) -> Response:
+    try:
+        return await handle(request)
+    except errors.Closed as closed:
+        return _refusal(503, closed.code, "the server is stopping")
+    except errors.Refused as refused:
+        status = 422 if isinstance(refused, errors.Malformed) else _STATUSES.get(refused.code, 409)
+        return _refusal(status, refused.code, refused.message, refused.path)
+    except errors.RunWaiting as waiting:
+        return _refusal(409, errors.UNCERTAIN, str(waiting))
+    except TooLarge:
+        response = _refusal(413, "too-large", f"a body may have {MAX_BODY_BYTES:,} bytes")
+        response.headers["connection"] = "close"
+        return response
+    except ClientDisconnect:
+        return _refusal(400, "incomplete", "the body was cut short")
+    except Unavailable:
+        return _refusal(503, "unavailable", "the database cannot be reached; try again")
+
+
+def _refusal(status: int, code: str, message: str, path: str = "") -> Response:
+    error = {"code": code, "message": storable(shorten(message, 2000)), "path": path}
+    return json_response({"error": error}, status)
+
+
+async def _health(request: Request) -> Response:
+    return json_response({"status": "ok"})
+
+
+async def _openapi(request: Request) -> Response:
+    return json_response(describe(request.scope.get("root_path", "")))

@@ -1,0 +1,182 @@
+"""PostgreSQL, for workers on many machines. Everything lives in the schema `mas_actors`."""
+
+import asyncio
+import re
+import time
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
+from functools import lru_cache
+from itertools import count
+from typing import Any, Self, cast
+
+import asyncpg
+
+from mas_stores.database import FORMAT, Presence, Row, Session, other_format, schema_statements
+from mas_stores.errors import StoreError
+from mas_stores.postgres.faults import translated
+from mas_stores.postgres.watch import CHANNEL, Lock, Watch, made_at
+
+POOL_SIZE = 8
+PATIENCE = 60
+
+_ONE_AT_A_TIME = int.from_bytes(b"mas-act")
+_WIDER_TYPES = {"INTEGER": "BIGINT", "REAL": "DOUBLE PRECISION", "BLOB": "BYTEA"}
+_CLOCKS = """
+    SELECT CAST(extract(epoch FROM clock_timestamp()) AS FLOAT),
+           CAST(extract(epoch FROM pg_postmaster_start_time()) AS FLOAT)"""
+
+
+@lru_cache(maxsize=256)
+def _numbered(sql: str) -> str:
+    numbers = count(1)
+    return re.sub(r"\?", lambda _: f"${next(numbers)}", sql)
+
+
+class _Session:
+    def __init__(self, connection: Any) -> None:
+        self._connection = connection
+
+    async def query(self, sql: str, params: Sequence[object] = ()) -> Sequence[Row]:
+        return cast(Sequence[Row], await self._connection.fetch(_numbered(sql), *params))
+
+    async def serialize(self) -> None:
+        await self.query("SELECT pg_advisory_xact_lock(?)", (_ONE_AT_A_TIME,))
+
+    async def notify(self) -> None:
+        await self.query(f"NOTIFY {CHANNEL}")
+
+
+class PostgresDatabase:
+    for_update = "FOR UPDATE"
+    skip_locked = "FOR UPDATE SKIP LOCKED"
+
+    def __init__(self, pool: Any, watch: Watch, lease: float) -> None:
+        self._pool = pool
+        self._watch = watch
+        self._lease = lease
+        self._offset = self._set_clock_at = 0.0
+
+    @classmethod
+    async def open(cls, url: str, lease: float) -> Self:
+        options = {"server_settings": _settings(lease), "command_timeout": PATIENCE, "timeout": 10}
+        try:
+            with translated():
+                pool = await asyncpg.create_pool(
+                    url, min_size=1, max_size=POOL_SIZE, reset=_no_reset, **cast(Any, options)
+                )
+        except ValueError:
+            raise StoreError(
+                "the PostgreSQL URL cannot be read"
+            ) from None  # It may hold a password.
+        database = cls(pool, Watch(url, options, lease / 3), lease)
+        try:
+            await database._prepare()
+            await database._uptime()
+        except BaseException:
+            await database.close()
+            raise
+        return database
+
+    def now(self) -> float:
+        return time.monotonic() + self._offset
+
+    async def read(self, sql: str, params: Sequence[object] = ()) -> Sequence[Row]:
+        with translated():
+            return await _Session(self._pool).query(sql, params)
+
+    write = read
+
+    @asynccontextmanager
+    async def transaction(self) -> AsyncIterator[Session]:
+        with translated():
+            async with self._pool.acquire() as connection, connection.transaction():
+                yield _Session(connection)
+
+    async def changed(self, timeout: float) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(timeout):
+                await self._watch.news.wait()
+        self._watch.news.clear()
+        if time.monotonic() > self._set_clock_at:
+            await self._uptime()
+
+    async def announce(self) -> Presence:
+        lock = Lock(self._watch, self.now())
+        with translated():
+            async with asyncio.timeout(PATIENCE):
+                await self._watch.hold(lock.id)
+        return lock
+
+    async def is_present(self, presence_id: str) -> bool:
+        sql = "SELECT pg_try_advisory_xact_lock_shared(?)"
+        [(was_free,)] = await self.read(sql, (int(presence_id, 16),))
+        if not was_free:
+            return True
+        uptime = await self._uptime()
+        return uptime < min(self._lease, self.now() - made_at(presence_id))
+
+    async def has_just_started(self) -> bool:
+        return await self._uptime() < self._lease
+
+    async def _uptime(self) -> float:
+        """It also sets our clock by the server's."""
+        asked = time.monotonic()
+        [(now, started)] = await self.read(_CLOCKS)
+        answered = time.monotonic()
+        # A slow answer, or one that a frozen process reads late, says little about the time.
+        if answered - asked < 0.1 or not self._offset:
+            self._offset = now - (asked + answered) / 2
+        self._set_clock_at = answered + self._lease
+        return float(now - started)
+
+    async def scrub(self) -> None:
+        await self.write("VACUUM pages, waits, signals, labels")
+
+    async def close(self) -> None:
+        await self._watch.close()
+        try:
+            await asyncio.wait_for(self._pool.close(), 2)
+        except (TimeoutError, OSError, asyncpg.PostgresError, asyncpg.InterfaceError):
+            self._pool.terminate()
+
+    async def _prepare(self) -> None:
+        tables = "SELECT tablename FROM pg_tables WHERE schemaname = 'mas_actors'"
+        async with self.transaction() as session:
+            await session.serialize()
+            found = {name for (name,) in await session.query(tables)}
+            if not found:
+                await _create_schema(session)
+            elif "format" not in found:
+                raise StoreError("the schema mas_actors in this database is another program's")
+            [(format_,)] = await session.query("SELECT version FROM format")
+            if format_ != FORMAT:
+                raise StoreError(other_format("this database", format_))
+
+
+async def _create_schema(session: Session) -> None:
+    # An administrator may have made the schema for a role that cannot make one.
+    if not await session.query("SELECT 1 FROM pg_namespace WHERE nspname = 'mas_actors'"):
+        await session.query("CREATE SCHEMA mas_actors")
+    for statement in schema_statements():
+        await session.query(re.sub("|".join(_WIDER_TYPES), lambda m: _WIDER_TYPES[m[0]], statement))
+    await session.query(f"CREATE TABLE format AS SELECT {FORMAT} AS version")
+
+
+def _settings(lease: float) -> dict[str, str]:
+    probe_every = str(max(1, int(lease / 3)))
+    return {
+        "application_name": "mas-actors",
+        "search_path": "mas_actors",
+        "synchronous_commit": "on",
+        "default_transaction_isolation": "read committed",
+        # A frozen worker must not hold rows for longer than it holds its runs.
+        "idle_in_transaction_session_timeout": str(int(lease * 500)),
+        # Nor may a lost machine hold its locks for the hours that TCP would take to notice.
+        "tcp_keepalives_idle": probe_every,
+        "tcp_keepalives_interval": probe_every,
+        "tcp_keepalives_count": "3",
+    }
+
+
+async def _no_reset(connection: object) -> None:
+    """We leave nothing on a pooled connection, so the round trip that clears it is spared."""

@@ -1,0 +1,104 @@
+"""Presence and notifications, which both need a connection that lasts."""
+
+import asyncio
+import secrets
+from contextlib import suppress
+from typing import Any
+
+import asyncpg
+
+from mas_stores.errors import StoreError
+from mas_stores.postgres.faults import translated
+
+CHANNEL = "mas_actors"
+RECONNECT_EVERY = 0.2
+
+_LINGERING: set["asyncio.Task[None]"] = set()
+_RANDOM_BITS = 21
+
+
+def made_at(lock_id: str) -> float:
+    return (int(lock_id, 16) >> _RANDOM_BITS) / 1000
+
+
+class Lock:
+    """Its id holds the time of its making, to tell whether a restart may have freed it."""
+
+    def __init__(self, watch: "Watch", now: float) -> None:
+        self.id = f"{int(now * 1000) << _RANDOM_BITS | secrets.randbits(_RANDOM_BITS):016x}"
+        self._watch = watch
+        self._loop = asyncio.get_running_loop()
+
+    def end(self) -> None:
+        with suppress(RuntimeError):  # With the loop has gone the connection, and so the lock.
+            self._loop.call_soon_threadsafe(self._watch.let_go, self.id)
+
+
+class Watch:
+    """One connection that listens, holds this process's locks, and is made again when lost."""
+
+    def __init__(self, url: str, options: dict[str, Any], heartbeat: float) -> None:
+        self.news = asyncio.Event()
+        self._url = url
+        self._options = options
+        self._heartbeat = heartbeat
+        self._wanted: dict[str, asyncio.Event] = {}
+        self._work = asyncio.Event()
+        self._is_closed = False
+        self._task = asyncio.create_task(self._keep())
+
+    async def hold(self, lock_id: str) -> None:
+        self._wanted[lock_id] = held = asyncio.Event()
+        self._work.set()
+        try:
+            await held.wait()
+        except BaseException:
+            self.let_go(lock_id)
+            raise
+
+    def let_go(self, lock_id: str) -> None:
+        self._wanted.pop(lock_id, None)
+        if self._is_closed and not self._wanted:
+            self._task.cancel()
+        self._work.set()
+
+    async def close(self) -> None:
+        """A lock that is still held stands for a live thread, so the watch outstays us for it."""
+        self._is_closed = True
+        await asyncio.sleep(0)  # For the locks that have just been ended.
+        if self._wanted:
+            _LINGERING.add(self._task)
+            self._task.add_done_callback(_LINGERING.discard)
+        else:
+            self._task.cancel()
+            await asyncio.wait([self._task])
+
+    async def _keep(self) -> None:
+        while True:
+            with suppress(StoreError), translated():
+                connection = await asyncpg.connect(self._url, **self._options)
+                try:
+                    await self._serve(connection)
+                finally:
+                    connection.terminate()
+            await asyncio.sleep(RECONNECT_EVERY)
+
+    async def _serve(self, connection: Any) -> None:
+        connection.add_termination_listener(lambda _: self._work.set())
+        await connection.add_listener(CHANNEL, lambda *_: self.news.set())
+        self.news.set()  # Whatever was said while nobody listened.
+        held: set[str] = set()
+        while True:
+            self._work.clear()
+            await connection.execute("SELECT 1")
+            for lock_id in held - self._wanted.keys():
+                await connection.execute("SELECT pg_advisory_unlock($1)", int(lock_id, 16))
+                held.remove(lock_id)
+            for lock_id, is_held in list(self._wanted.items()):
+                if lock_id not in held:
+                    await connection.execute("SELECT pg_advisory_lock($1)", int(lock_id, 16))
+                    held.add(lock_id)
+                    is_held.set()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(self._heartbeat):
+                    await self._work.wait()
