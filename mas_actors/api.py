@@ -2,7 +2,7 @@
 
 from mas_actors.engine import Engine
 from mas_actors.errors import Refused, RunFailed, RunWaiting, ToolError
-from mas_actors.files import load
+from mas_actors.files import load, load_provider
 from mas_actors.handle import RunHandle
 from mas_actors.journal.events import Event
 from mas_actors.models.adapters import MessageAdapter
@@ -98,6 +98,7 @@ __all__ = [
     "length",
     "let",
     "load",
+    "load_provider",
     "loop",
     "mermaid",
     "not_",

@@ -2,12 +2,16 @@
 
 import os
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from mas_compiler.compile import compile_json, compile_mail
 from mas_compiler.diagnostics import CompileError, Diagnostic
+from mas_compiler.jsontext import json_text
 from mas_compiler.mail.modules import Unreadable
 from mas_compiler.workflow import Workflow
+
+if TYPE_CHECKING:
+    from mas_compiler.builder.agents import Provider
 
 MAX_SOURCE_CHARS = 16 * 2**20
 
@@ -25,6 +29,21 @@ def load(path: str | os.PathLike[str]) -> Workflow[Any, Any]:
         problem = Diagnostic("MAIL-IMPORT-NOT-FOUND", f"cannot load {name}: {cause}", hint)
         raise CompileError([problem]) from None
     return compile_mail(name, text, read_text) if suffix == ".mail" else compile_json(name, text)
+
+
+def load_provider(path: str | os.PathLike[str], name: str) -> "Provider":
+    """A provider that a `.mail` file declares, for an `Agent` in Python. Raises `CompileError`."""
+    from mas_compiler.builder.agents import Provider
+
+    # Only a file with a workflow can be compiled, so one is made up to import it.
+    file = Path(path)
+    importer = (
+        f"import {json_text(file.name)} as File\n"
+        f'agent User {{ provider File.{name} model "any" output String }}\n'
+        "workflow Importer { input Bool output Bool finish with input }"
+    )
+    document = compile_mail(str(file.with_name("<load_provider>")), importer, read_text).document
+    return Provider(name, document.providers[document.agents["User"].provider])
 
 
 def read_text(path: str, most: int = MAX_SOURCE_CHARS) -> str:

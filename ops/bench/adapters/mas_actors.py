@@ -9,6 +9,9 @@ from adapters import Adapter
 from mas_actors import Engine, ModelReply, ModelRequest, RunWaiting, ToolCall, load, tool
 
 WORKFLOWS = Path(__file__).parent.parent / "workflows"
+COUNTER = load(WORKFLOWS / "counter.mail")
+CONVERSATION = load(WORKFLOWS / "conversation.mail")
+PARKING = load(WORKFLOWS / "parking.mail")
 
 
 @tool(name="Increment")
@@ -47,12 +50,9 @@ class MasActorsAdapter(Adapter):
     def __init__(self, engine: Engine, model: ScriptedModel) -> None:
         self._engine = engine
         self._model = model
-        self._counter = load(WORKFLOWS / "counter.mail")
-        self._conversation = load(WORKFLOWS / "conversation.mail")
-        self._parking = load(WORKFLOWS / "parking.mail")
 
     async def count(self, run_id: str, steps: int) -> int:
-        return int(await self._engine.run(self._counter, {"steps": steps}, run_id=run_id))
+        return int(await self._engine.run(COUNTER, {"steps": steps}, run_id=run_id))
 
     async def resume_count(self, run_id: str, steps: int) -> int:
         try:
@@ -65,11 +65,11 @@ class MasActorsAdapter(Adapter):
 
     async def converse(self, run_id: str, prompt: str, turns: int) -> int:
         self._model.turns = turns
-        answer = await self._engine.run(self._conversation, {"prompt": prompt}, run_id=run_id)
+        answer = await self._engine.run(CONVERSATION, {"prompt": prompt}, run_id=run_id)
         return self._model.transcript_length_by_answer.pop(answer)
 
     async def park(self, run_id: str) -> None:
-        await self._engine.run(self._parking, {}, run_id=run_id)
+        await self._engine.run(PARKING, {}, run_id=run_id)
 
 
 @asynccontextmanager
