@@ -3,7 +3,7 @@
 import hashlib
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import timedelta
 from decimal import Decimal
 from typing import Any, TypeAlias
@@ -57,13 +57,28 @@ def check_text(**texts: object) -> None:
 
 
 def check_labels(labels: Mapping[str, str] | None) -> Mapping[str, str]:
-    if not labels:
+    if labels is None:
         return {}
     if not isinstance(labels, Mapping) or len(labels) > MAX_LABELS:
         raise errors.Malformed(errors.INVALID, f"labels map at most {MAX_LABELS} names to strings")
     for name, value in labels.items():
         check_text(label=name or "", value=value or "")
+        if "=" in name:
+            # No `NAME=VALUE` could list or erase the run.
+            raise errors.Malformed(errors.INVALID, "a label's name cannot hold `=`")
     return dict(labels)
+
+
+def read_labels(pairs: Iterable[str]) -> dict[str, str]:
+    labels: dict[str, str] = {}
+    for pair in pairs:
+        name, equals, value = pair.partition("=")
+        if not equals:
+            raise errors.Malformed(errors.INVALID, "write a label as NAME=VALUE")
+        if labels.setdefault(name, value) != value:
+            message = f"a run has one value for the label {name!r}; give one at a time"
+            raise errors.Malformed(errors.INVALID, message)
+    return labels
 
 
 def admit(
@@ -105,6 +120,8 @@ def check_same(
 def read_duration(duration: str | timedelta) -> float:
     try:
         if isinstance(duration, timedelta):
+            if duration < timedelta(0):
+                raise ValueError("is negative")
             return duration.total_seconds()
         return 0 if duration in ("0", "0s", "0m", "0h", "0d") else seconds(duration)
     except ValueError as error:

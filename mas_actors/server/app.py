@@ -1,7 +1,8 @@
 """The ASGI application: the guard, the routes, and errors as statuses."""
 
 import hmac
-from collections.abc import Awaitable, Callable
+from collections import defaultdict
+from collections.abc import Callable
 
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
@@ -15,10 +16,10 @@ from mas_actors.engine import Engine
 from mas_actors.server.bodies import MAX_BODY_BYTES, TooLarge, content_of, reader_of
 from mas_actors.server.endpoints import ENDPOINTS, Endpoint, json_response
 from mas_actors.server.openapi import describe
+from mas_actors.server.routing import Handler, Resource
 from mas_compiler.text import shorten, storable
 from mas_stores import Unavailable
 
-_Handler = Callable[[Request], Awaitable[Response]]
 _STATUSES = {errors.UNKNOWN_RUN: 404, errors.EXPIRED: 410}
 
 
@@ -26,7 +27,7 @@ def make_app(engine: Engine, token: str | None) -> ASGIApp:
     if token is not None and not token.strip():
         raise ValueError("the token is empty")
 
-    def guarded(handle: _Handler) -> _Handler:
+    def guarded(handle: Handler) -> Handler:
         async def guard(request: Request) -> Response:
             if token is None or _bears(request, token):
                 response = await _explained(handle, request)
@@ -42,10 +43,10 @@ def make_app(engine: Engine, token: str | None) -> ASGIApp:
 
         return guard
 
-    routes = [
-        Route(e.path.replace("{id}", "{id:path}"), guarded(_handler(engine, e)), methods=[e.method])
-        for e in ENDPOINTS
-    ]
+    handlers: dict[str, dict[str, Handler]] = defaultdict(dict)
+    for endpoint in ENDPOINTS:
+        handlers[endpoint.path][endpoint.method] = guarded(_handler(engine, endpoint))
+    routes: list[Route] = [Resource(path, by_method) for path, by_method in handlers.items()]
     routes += [Route("/healthz", _health), Route("/openapi.json", guarded(_openapi))]
 
     async def unrouted(request: Request, error: Exception) -> Response:
@@ -68,7 +69,7 @@ def _bears(request: Request, token: str) -> bool:
     return scheme.lower() == "bearer" and is_same
 
 
-def _handler(engine: Engine, endpoint: Endpoint) -> _Handler:
+def _handler(engine: Engine, endpoint: Endpoint) -> Handler:
     read: Callable[[bytes], object] | None = reader_of(endpoint.takes) if endpoint.takes else None
 
     async def handle(request: Request) -> Response:
@@ -77,7 +78,7 @@ def _handler(engine: Engine, endpoint: Endpoint) -> _Handler:
     return handle
 
 
-async def _explained(handle: _Handler, request: Request) -> Response:
+async def _explained(handle: Handler, request: Request) -> Response:
     try:
         return await handle(request)
     except errors.Closed as closed:

@@ -14,6 +14,7 @@ from mas_actors.journal.events import Event
 from mas_actors.operations import MOST_LISTED, NOTHING
 from mas_actors.redaction import PAYLOADS, withhold
 from mas_actors.server import bodies
+from mas_actors.submission import read_labels
 from mas_actors.views import RunSummary, RunView
 from mas_compiler.diagnostics import listing
 from mas_compiler.ir.limits import LARGEST_COUNT
@@ -80,7 +81,7 @@ async def list_runs(engine: Engine, request: Request, body: None) -> Response:
     runs = await engine.runs(
         status=query.get("status"),
         workflow=query.get("workflow"),
-        labels=dict(label.partition("=")[::2] for label in query.getlist("label")),
+        labels=read_labels(query.getlist("label")),
         before=query.get("before"),
         limit=limit + 1,
     )
@@ -156,11 +157,13 @@ async def stream_events(engine: Engine, request: Request, body: None) -> Respons
     """Follow a run's events, as server-sent events. It honours `Last-Event-ID`."""
     last_seen = request.headers.get("last-event-id") or request.query_params.get("after", "0")
     after = _number(last_seen, "after", 0, LARGEST_COUNT)
-    follow = request.query_params.get("follow") != "false"
+    follow = request.query_params.get("follow", "true")
+    if follow not in ("true", "false"):
+        raise errors.Malformed(errors.INVALID, "`follow` must be true or false")
     # Whatever is wrong with the run is said now, while there is still a status to say it with.
     async for _ in engine.events(_id(request), after=LARGEST_COUNT):
         pass
-    stream = _event_stream(engine, _id(request), after, follow=follow)
+    stream = _event_stream(engine, _id(request), after, follow=follow == "true")
     return StreamingResponse(stream, 200, {"x-accel-buffering": "no"}, "text/event-stream")
 
 
