@@ -4,6 +4,8 @@ import logging
 from collections.abc import Callable
 from typing import Any, Final, Literal, TypeAlias
 
+from mas_compiler.jsontext import encode_json
+
 logger = logging.getLogger("mas_actors")
 
 Absence: TypeAlias = Literal["redacted", "truncated", "expired", "not-configured", "not-run"]
@@ -51,10 +53,13 @@ def withhold(data: dict[str, Any], name: str, why: Absence) -> None:
 
 def _apply(redact: Redact, name: str, value: Any) -> Any:
     try:
-        return redact(name, value)
+        shown = redact(name, value)
+        if shown is None or shown is REDACTED:
+            return REDACTED
+        encode_json(shown)  # What JSON cannot hold would break every view of the run.
+        return shown
     except Exception as error:
         # The exception's text might quote the very payload.
-        logger.error(
-            "the redaction hook raised %s, so `%s` is withheld", type(error).__name__, name
-        )
+        kind = type(error).__name__
+        logger.error("the redaction hook raised or gave no JSON (%s); `%s` is withheld", kind, name)
         return REDACTED
