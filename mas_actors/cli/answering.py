@@ -1,11 +1,11 @@
 """Commands that tell a run something, or remove what it holds. They need no tools."""
 
-import shlex
 from typing import TYPE_CHECKING
 
 import click
 
 from mas_actors.cli.arguments import label_option, read_json
+from mas_actors.cli.hints import resume_command
 from mas_actors.cli.session import database_option, with_engine
 from mas_actors.cli.terminal import Mistake, say_json, tell
 
@@ -114,7 +114,7 @@ def erase(labels: dict[str, str], db: str) -> None:
 
 
 def _what_next(done: str, run_id: str) -> None:
-    tell(f"{done}; a worker goes on from here, or: mas-actors resume {shlex.quote(run_id)}")
+    tell(f"{done}; a worker goes on from here, or: {resume_command(run_id)}")
 
 
 COMMANDS = (respond, signal, resolve, cancel, prune, erase)

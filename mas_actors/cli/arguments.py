@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import click
 
 from mas_actors.cli.terminal import Mistake
+from mas_actors.errors import Malformed
 from mas_actors.files import load, read_text
 from mas_compiler.builder.tools import Tool
 from mas_compiler.diagnostics import CompileError, suggest
@@ -25,8 +26,8 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 def read_workflow(file: str) -> Workflow[Any, Any]:
     """From a `.mail` file, an IR `.json` file, or `module:attribute`."""
-    location, colon, attribute = file.rpartition(":")
-    if not (colon and attribute.isidentifier()):
+    location, attribute = _split_attribute(file)
+    if not attribute:
         return load(file)
     members = vars(_import(location))
     found = members.get(attribute)
@@ -38,8 +39,9 @@ def read_workflow(file: str) -> Workflow[Any, Any]:
 
 
 def read_tools(locations: tuple[str, ...]) -> list[Tool[..., Any]]:
+    """The `module:attribute` that named a workflow names its module's tools too."""
     tools = []
-    for location in locations:
+    for location, _ in map(_split_attribute, locations):
         members = vars(_import(location)).values()
         found = [member for member in members if isinstance(member, Tool)]
         for workflow in (member for member in members if isinstance(member, Workflow)):
@@ -51,8 +53,8 @@ def read_tools(locations: tuple[str, ...]) -> list[Tool[..., Any]]:
 
 
 def read_function(location: str) -> Callable[..., Any]:
-    module, _, name = location.rpartition(":")
-    function: Callable[..., Any] | None = vars(_import(module)).get(name) if module else None
+    module, name = _split_attribute(location)
+    function: Callable[..., Any] | None = vars(_import(module)).get(name) if name else None
     if not callable(function):
         raise Mistake(f"{location} is not a function; write module:function or file.py:function")
     return function
@@ -60,9 +62,12 @@ def read_function(location: str) -> Callable[..., Any]:
 
 def label_option(meaning: str, *, required: bool = False) -> Callable[[F], F]:
     def as_mapping(context: object, option: object, pairs: tuple[str, ...]) -> dict[str, str]:
-        if not all("=" in pair for pair in pairs):
-            raise click.BadParameter("write NAME=VALUE")
-        return dict(pair.split("=", 1) for pair in pairs)
+        from mas_actors.submission import read_labels
+
+        try:
+            return read_labels(pairs)
+        except Malformed as malformed:
+            raise click.BadParameter(malformed.message) from None
 
     return click.option(
         "--label",
@@ -94,6 +99,11 @@ def _advice(given: str, error: ValueError) -> str:
     if given.endswith(".json") and given[0] != "@":
         return f"; for a file, write @{given}"
     return f", near {text[max(0, position - 15) : position + 15]!r}" if text else ""
+
+
+def _split_attribute(text: str) -> tuple[str, str]:
+    location, colon, attribute = text.rpartition(":")
+    return (location, attribute) if colon and attribute.isidentifier() else (text, "")
 
 
 def _import(location: str) -> ModuleType:

@@ -1,5 +1,7 @@
 """Asks a person at a terminal for a value, field by field, as its JSON Schema describes it."""
 
+import re
+from functools import partial
 from typing import Any
 
 import click
@@ -56,8 +58,16 @@ def _kind(schema: JsonSchema) -> Any:
     if "enum" in schema:
         tell(_shown(f"  one of: {', '.join(schema['enum'])}"))
         return click.Choice(schema["enum"])
+    if "pattern" in schema:
+        return partial(_decimal, schema["pattern"])
     kinds = {"string": str, "boolean": click.BOOL, "integer": click.INT, "number": click.FLOAT}
     return kinds.get(schema.get("type", ""), parse_json)
+
+
+def _decimal(pattern: str, text: str) -> str:
+    if not re.fullmatch(pattern, text.strip()):
+        raise ValueError(f"{text!r} is not a number such as 12.50")
+    return text.strip()
 
 
 def _shown(text: str) -> str:

@@ -1,12 +1,11 @@
 """Runs and events as text for people."""
 
-import shlex
 import textwrap
 import time
 from typing import TYPE_CHECKING
 
+from mas_actors.cli.hints import command, outline, resume_command
 from mas_actors.cli.terminal import one_line, table
-from mas_compiler.json_schema import JsonSchema
 from mas_compiler.jsontext import json_text
 from mas_compiler.plan.operators import as_text
 from mas_compiler.text import shorten
@@ -46,35 +45,30 @@ def describe_question(pending: "Pending") -> str:
 
 
 def describe_pending(run_id: str, pending: "Pending") -> str:
-    run, path = shlex.quote(run_id), shlex.quote(pending.path)
+    path = pending.path
     until = f", until {pending.expires_at}" if pending.expires_at else ""
     match pending.kind:
         case "worker":
-            return (
-                f"waiting for a worker: {pending.reason}\n  continue with: mas-actors resume {run}"
-            )
+            resume = resume_command(run_id)
+            return f"waiting for a worker: {pending.reason}\n  continue with: {resume}"
         case "timer":
-            return f"sleeping at {pending.path}{until}"
+            return f"sleeping at {path}{until}"
         case "signal":
-            command = f"mas-actors signal {run} {shlex.quote(pending.signal or '')} --input JSON"
-            return f"waiting for a signal at {pending.path}{until}\n  {command}"
+            send = command(
+                "signal", run_id, pending.signal or "", "--input", outline(pending.schema)
+            )
+            return f"waiting for a signal at {path}{until}\n  {send}"
         case "input" | "approval":
             question = textwrap.indent(describe_question(pending), "  ")
-            example = json_text(_example(pending.schema))
-            command = f"mas-actors respond {run} {path} --input {shlex.quote(example)}"
-            return f"waiting for {pending.kind} at {pending.path}{until}\n{question}\n  {command}"
+            respond = command("respond", run_id, path, "--input", outline(pending.schema))
+            return f"waiting for {pending.kind} at {path}{until}\n{question}\n  {respond}"
     call = one_line(f"{pending.tool} {shorten(json_text(pending.args), 400)}")
     return (
-        f"[TMAS2006] uncertain call at {pending.path}: {call}\n"
+        f"[TMAS2006] uncertain call at {path}: {call}\n"
         f"  {one_line(pending.reason or '')}\n"
         "  find out whether it took effect, then:\n"
-        f"  mas-actors resolve {run} {path} --output JSON | --retry | --fail"
+        f"  {command('resolve', run_id, path)} --output JSON | --retry | --fail"
     )
-
-
-def _example(schema: JsonSchema) -> object:
-    """The answer's outline, with a blank for each value."""
-    return dict.fromkeys(schema["required"], "…") if "required" in schema else "…"
 
 
 def describe_run(view: "RunView") -> str:

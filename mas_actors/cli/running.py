@@ -1,7 +1,6 @@
 """Commands that move a run on."""
 
 import getpass
-import shlex
 import sys
 from collections.abc import Sequence
 from functools import partial
@@ -11,6 +10,7 @@ import click
 
 from mas_actors.cli.arguments import label_option, read_json, read_tools, read_workflow
 from mas_actors.cli.forms import fill_in
+from mas_actors.cli.hints import resume_command
 from mas_actors.cli.rendering import describe_pending, describe_question
 from mas_actors.cli.session import database_option, with_engine
 from mas_actors.cli.terminal import INTERRUPTED, WAITING, Mistake, say_json, stdout_reserved, tell
@@ -92,6 +92,9 @@ def resume(
     """Continue an interrupted, answered or failed run, from its stored workflow."""
 
     async def restart(engine: "Engine", run_id: str | None) -> "RunHandle[Any]":
+        if run_id and await engine.status(run_id) == "failed":
+            # It failed in a worker while the person was being asked. Nobody chose to resume that.
+            return engine.handle(run_id)
         check_script_names(scripts, (await engine.workflow(resumed)).document)
         return await engine.restart(resumed, limits=None if run_id else top_up, keep=False)
 
@@ -112,7 +115,7 @@ def _see_through(db: str, begin: Begin, *, quiet: bool, **options: Any) -> Any:
         except RunWaiting as waiting:
             run_id, pending = waiting.run_id, waiting.pending
         except Interrupted as interrupted:
-            tell(f"stopped; continue with: mas-actors resume {shlex.quote(interrupted.run_id)}")
+            tell(f"stopped; continue with: {resume_command(interrupted.run_id)}")
             sys.exit(INTERRUPTED)
         questions = [item for item in pending if item.kind in ("input", "approval")]
         if not (questions and sys.stdin.isatty() and sys.stderr.isatty()):

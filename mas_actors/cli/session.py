@@ -1,5 +1,6 @@
 """An engine for the length of one command."""
 
+import re
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -12,6 +13,8 @@ if TYPE_CHECKING:
     from mas_actors.engine import Engine
 
 DEFAULT_DATABASE = ".mas/runs.db"
+
+_NEARLY_A_URL = re.compile(r"^postgres(ql)?(:(?!//)|//)|(^|\s)password=")
 
 T = TypeVar("T")
 
@@ -27,6 +30,9 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, 
 
 def is_missing(db: str) -> bool:
     """True where a database could be, but none has been made yet."""
+    if _NEARLY_A_URL.search(db):
+        # Taken for a path, it would be quoted in errors, password and all.
+        raise Mistake("--db: write a PostgreSQL URL as postgresql://user:password@host/database")
     if "://" in db:
         return False
     try:
