@@ -36,22 +36,22 @@ def runs_in_every_state(api):
 @pytest.mark.timeout(10 * int(EXAMPLES))
 def test_generated_requests_get_no_5xx_and_only_described_responses(api):
     document = api.get("/openapi.json").json()
-    # Hints, so that requests get past the first check and reach real runs.
-    ids = {"anyOf": [{"enum": runs_in_every_state(api)}, {"type": "string"}]}
+    # Narrowed, so that valid requests reach real runs. Invalid ones are generated as well.
+    ids = {"type": "string", "enum": runs_in_every_state(api)}
     for operations in document["paths"].values():
         for operation in operations.values():
             for parameter in operation.get("parameters", ()):
                 if parameter["name"] in ("id", "before"):
                     parameter["schema"] = ids
-    schemas = document["components"]["schemas"]
-    for schema, name, likely in (
-        ("NewRun", "workflow", "Desk"),
-        ("NewRun", "input", {"amount": "1"}),
-        ("Signal", "name", "bonus"),
-        ("Response", "value", {"approved": True}),
-    ):
-        properties = schemas[schema]["properties"]
-        properties[name] = {"anyOf": [{"enum": [likely]}, properties[name]]}
+    [served] = api.get("/v1/workflows").json()["workflows"]
+    [question] = api.get("/v1/runs/waiting").json()["pending"]
+    narrowed = {
+        "NewRun": {"workflow": {"enum": ["Desk"]}, "input": served["input_schema"]},
+        "Signal": {"name": {"enum": ["bonus"]}},
+        "Response": {"value": question["schema"]},
+    }
+    for name, properties in narrowed.items():
+        document["components"]["schemas"][name]["properties"] |= properties
     Path("openapi.json").write_text(json.dumps(document))
     # A stream that follows a waiting run never ends.
     Path("schemathesis.toml").write_text('[parameters]\n"query.follow" = "false"')
@@ -59,7 +59,7 @@ def test_generated_requests_get_no_5xx_and_only_described_responses(api):
         "--url": str(api.base_url),
         "--header": f"authorization: {api.headers['authorization']}",
         "--checks": CHECKS,
-        "--phases": "fuzzing",
+        "--phases": "coverage,fuzzing",
         "--max-examples": EXAMPLES,
         "--seed": "1",
     }
@@ -69,3 +69,4 @@ def test_generated_requests_get_no_5xx_and_only_described_responses(api):
     done = subprocess.run(command, capture_output=True, text=True, env=direct)
     assert done.returncode == 0, done.stdout + done.stderr
     assert "Tested: 11" in done.stdout
+    assert len(api.get("/v1/runs").json()["runs"]) > len(ids["enum"])

@@ -39,3 +39,20 @@ def test_a_port_in_use_stops_it_before_it_opens_the_database(mail):
     assert refused.status == 1
     assert f"cannot listen on 127.0.0.1:{port}: Address already in use" in refused.stderr
     assert not Path(".mas").exists()
+
+
+def test_a_database_outage_is_a_503_that_an_open_stream_outlasts(serve, cluster):
+    with serve("--db", cluster.emptied()) as server:
+        api = server.api
+        api.waiting("r1")
+        with api.stream("GET", "/v1/runs/r1/events") as stream:
+            lines = stream.iter_lines()
+            assert "event: execution.suspended" in lines
+            cluster.stop()
+            try:
+                assert api.get("/v1/runs/r1").status_code == 503
+                assert api.tell("r1", "cancel").status_code == 503
+            finally:
+                cluster.start()
+            api.approve("r1")
+            assert "event: execution.ended" in lines
