@@ -85,6 +85,8 @@ class AgentActor(Actor[Activate, Value]):
         placed = {f"{turn}/call[{number}]": call for number, call in enumerate(calls, 1)}
         for path, call in placed.items():
             if (offer := self._offers.get(call.name)) and offer.approval:
+                # Its answer may come during an earlier call, which must not sum that up as its own.
+                self.concurrent |= len(calls) > 1
                 with suppress(Invalid, Declined, Parked):
                     self._cleared(offer, call, path)
         for path, call in placed.items():

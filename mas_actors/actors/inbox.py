@@ -106,6 +106,8 @@ class Inbox:
                 del self._open[event.seq]
                 self._journal.add("wait.withdrawn", event.path, {})
                 self._journal.withdrawn.append(event.seq)
+                if "signal" in event.data:
+                    self._fall_behind()  # A signal that had just reached it goes to another wait.
 
     def has_uncertain_call(self, path: str) -> bool:
         return any(event.kind == "tool.uncertain" for event in self._within(path))
@@ -125,8 +127,7 @@ class Inbox:
     def hear(self, notices: int) -> None:
         """The store has counted this many."""
         if notices > self.notices:
-            self._is_behind = True
-            self._wake_listeners()
+            self._fall_behind()
 
     def wake_later(self, listener: asyncio.Event) -> None:
         """Sets the event once there may be news."""
@@ -197,6 +198,10 @@ class Inbox:
     def _within(self, path: str) -> list[Event]:
         prefixes = (f"{path}/", f"{path}[") if path else ""
         return [event for event in self._open.values() if event.path.startswith(prefixes)]
+
+    def _fall_behind(self) -> None:
+        self._is_behind = True
+        self._wake_listeners()
 
     def _wake_listeners(self) -> None:
         for listener in self._listeners:

@@ -127,6 +127,10 @@ class RunActor(Actor[Walk, Ending | None]):
         """Walks again for as long as that can find something new."""
         inbox, call = self.run.inbox, RunWorkflow(walk.plan.entry, walk.input, {})
         await inbox.catch_up()
+        journal = self.run.journal
+        if scope.forgiven == journal.first_seq:
+            # Nobody could answer a failed run, so its resume also voids what expired meanwhile.
+            scope.forgiven = journal.totals.forgiven = journal.last_seq
         while True:
             news = inbox.news
             try:

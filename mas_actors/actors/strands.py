@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from types import TracebackType
 from typing import Self, TypeAlias
 
@@ -73,8 +72,13 @@ class Strands:
             self._stirred.clear()
             if not (self._parked and self._busy) or self.scope.cancellation.reason:
                 continue
-            with suppress(Abandoned):
+            try:
                 await self._inbox.catch_up()
+            except Abandoned:
+                continue
+            except Exception as bug:
+                self._crash(bug)
+                continue
             parked, self._parked = self._parked, []
             for work, news in parked:
                 if news == self._inbox.news:
@@ -99,10 +103,13 @@ class Strands:
             self._parked.append((work, news))
             self._stirred.set()
         except Exception as bug:
-            # The task group would cut the others short, with no grace for an effect in flight.
-            self._bug = self._bug or bug
-            self.scope.cancellation.cancel("another branch crashed")
+            self._crash(bug)
         self.scope.run.journal.flush()
         self._busy -= 1
         if not self._busy:
             self._stirred.set()
+
+    def _crash(self, bug: Exception) -> None:
+        """The task group would cut the strands short, with no grace for an effect in flight."""
+        self._bug = self._bug or bug
+        self.scope.cancellation.cancel("another branch crashed")

@@ -50,9 +50,10 @@ async def select(plan: SelectPlan, scope: Scope, frame: Frame, path: str) -> Val
 
 
 def note_choice(scope: Scope, path: str, cases: list[int]) -> None:
-    """Cases count from 0, and the default comes last."""
+    """Cases count from 0, and the default comes last. A race run again may end otherwise."""
     journal = scope.run.journal
-    if not journal.latest("branch", path):
+    last = journal.latest("branch", path)
+    if not last or last.data["cases"] != cases:
         journal.add("branch.selected", path, {"cases": cases})
 
 

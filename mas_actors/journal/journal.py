@@ -102,6 +102,10 @@ class Journal:
         self._back = min(self._back, seq)
 
     @property
+    def last_seq(self) -> int:
+        return self._next_seq - 1
+
+    @property
     def is_far_ahead(self) -> bool:
         return len(self._unsealed) > MAX_UNCOMMITTED
 

@@ -57,9 +57,10 @@ class _Settlement:
     async def deliver_signals(self) -> None:
         while matches := await self.session.query(_OLDEST_MATCH, (self._run,)):
             [(seq, race, number, value)] = matches
-            await self.settle(seq, race, "answered", Answer(value))
-            sql = "UPDATE signals SET taken_by = ? WHERE run = ? AND number = ?"
-            await self.session.query(sql, (seq, self._run, number))
+            # The run's owner may have withdrawn the wait since, as that does not hold the run.
+            if await self.settle(seq, race, "answered", Answer(value)):
+                sql = "UPDATE signals SET taken_by = ? WHERE run = ? AND number = ?"
+                await self.session.query(sql, (seq, self._run, number))
 
     async def catch_up(self) -> None:
         """Signals first: one that came after a deadline would have made the wait expire."""
