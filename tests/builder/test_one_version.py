@@ -5,7 +5,7 @@ from pathlib import Path
 import jsonschema
 import pytest
 
-from builder import everything
+from builder import everything, waiting
 from mas_actors import Engine, Workflow, load
 from support import ROOT
 
@@ -25,9 +25,12 @@ SCRIPT = {
 }
 
 
-def test_mail_python_and_json_have_one_version():
-    assert load(HERE / "everything.mail").version == everything.checkout.version
-    assert load(HERE / "everything.json").version == everything.checkout.version
+@pytest.mark.parametrize(
+    ("name", "traced"), [("everything", everything.checkout), ("waiting", waiting.refund)]
+)
+def test_mail_python_and_json_have_one_version(name, traced):
+    assert load(HERE / f"{name}.mail").version == traced.version
+    assert load(HERE / f"{name}.json").version == traced.version
 
 
 def test_a_document_built_from_the_ir_classes_has_that_version_too():
@@ -51,6 +54,7 @@ def test_the_published_schema_takes_documents_and_refuses_unknown_members():
     schema = json.loads((ROOT / "docs/workflow.schema.json").read_text("utf-8"))
     document = everything.checkout.to_json()
     jsonschema.validate(document, schema)
+    jsonschema.validate(waiting.refund.to_json(), schema)
     jsonschema.validate(load(ROOT / "examples/refund/refund.mail").to_json(), schema)
     document["tools"]["charge"]["colour"] = "red"
     with pytest.raises(jsonschema.ValidationError, match="colour"):

@@ -16,6 +16,7 @@ agent Guarded { provider Sim model "m" input Order output String
 """
 ECHO = 'call Echo { text: "a" }'
 LOOP = "loop l { params { n: Int = 0 } output Int max 3"
+APPROVING = 'agent A { provider Sim model "m" output String tools { allow Echo %s } }'
 
 
 @pytest.mark.parametrize(
@@ -37,6 +38,11 @@ LOOP = "loop l { params { n: Int = 0 } output Int max 3"
         ("SEM", "enum §E {}"),
         ("SEM", "tool §T { input {} output {} retry 2 }"),
         ("TMAS1008", "tool §T { input {} output {} timeout 5parsecs }"),
+        ("SEM", APPROVING % "approve when §args.text"),
+        ("E006", APPROVING % 'approve when §args.other == ""'),
+        ("E007", APPROVING % 'when §args.text == "" approve'),
+        ("TMAS1008", APPROVING % "§approve expires 0s"),
+        ("PARSE", APPROVING % "§expires 1s"),
         ("PROMPT-EMPTY", 'agent §A { provider Sim model "m" system " " output String }'),
         ("PROMPT-DUPLICATE", 'agent A { provider Sim model "m" system "a" §system "b" output Int}'),
         ("SEM-P01", 'agent A { provider §Simm model "m" output String }'),
@@ -59,6 +65,28 @@ def test_declaration(assert_errors, codes, declaration):
 @pytest.mark.parametrize(
     ("codes", "items"),
     [
+        ("E002", 'step q { ask §Nope { prompt "p" } save as q }'),
+        ("SEM", "step q { ask Int { prompt §1 } save as q }"),
+        ("PARSE", "step q { §ask Int {} save as q }"),
+        ("E001", 'step q { ask Int { prompt "p" §prompt "q" } save as q }'),
+        ("E007", 'step q { ask Int { prompt "p" context { §nope } } save as q }'),
+        ("TMAS1008", 'step q { §ask Int { prompt "p" expires 0s } save as q }'),
+        ("SEM", 'step §q { ask Int { prompt "p" } retry 2 save as q }'),
+        ("PARSE", "step s { §receive Int {} save as s }"),
+        ("SEM", 'step s { §receive Int { signal "" } save as s }'),
+        (
+            "SEM",
+            'step s { receive Int { signal "s" } save as s } '
+            'step t { §receive Bool { signal "s" } save as t }',
+        ),
+        ("TMAS1008", "§sleep 5parsecs"),
+        ("PARSE", "sleep §5"),
+        ("SEM", "§race {}"),
+        ("SEM", "race { branch §{ let a = 1 sleep 1s } }"),
+        ("E007", "race { branch { sleep 1s let a = 1 } branch { sleep 2s } } let b = §a"),
+        ("SEM", "exclusive §input"),
+        ("E007", "exclusive §nope"),
+        ("E001", "exclusive input.id §exclusive input.mood"),
         ("E001", f"step a {{ {ECHO} save as x }} step §a {{ {ECHO} save as y }}"),
         ("E001", 'step a { call Echo { text: "a" §text: "b" } save as x }'),
         ("E001", "switch input.mood { Glad {} Sad, §Glad {} }"),

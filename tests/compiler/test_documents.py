@@ -78,6 +78,10 @@ def document(*nodes, **rest):
     }
 
 
+def race(*branches):
+    return {"kind": "race", "id": "race", "branches": list(branches)}
+
+
 def child(id, workflow="Child", **rest):
     return {"kind": "graph", "id": id, "workflow": workflow, "input": INPUT, **rest}
 
@@ -90,6 +94,10 @@ async def double(n: int) -> int:
 
 FAILING = {"kind": "fail", "id": "f", "message": {"kind": "run_id"}}
 LEAVING = switch((TRUE, block(end="break")))
+SLEEP = {"kind": "sleep", "id": "z", "duration": "1s"}
+RECEIVE = {"kind": "receive", "id": "r", "signal": "s", "value": "Int"}
+ASK = {"kind": "interaction", "id": "q", "prompt": {"kind": "run_id"}, "response": "Int"}
+EXCLUSIVE_CHILD = {"W": graph(child("a")), "Child": graph(exclusive=INPUT)}
 WRAPPED = [let(f"n{n}", listed(result(f"n{n - 1}") if n else INPUT)) for n in range(150)]
 
 REFUSED = [
@@ -139,6 +147,17 @@ REFUSED = [
     (1010, f"{FIRST}/cases/0/body/nodes/0/push", document(switch((TRUE, block(pushing("a")))))),
     (1011, f"{FIRST}/retry", document(task("a", retry=1))),
     (1011, f"{BODY}/nodes/99", document(*WRAPPED)),
+    (1001, f"{FIRST}/signal", document(RECEIVE | {"signal": ""})),
+    (1003, f"{FIRST}/response", document(ASK | {"response": "Nope"})),
+    (1004, f"{FIRST}/prompt", document(ASK | {"prompt": INPUT})),
+    (1004, f"{SECOND}/value", document(RECEIVE, RECEIVE | {"id": "other", "value": "Bool"})),
+    (1004, "/workflows/W/exclusive", document(exclusive=TRUE)),
+    (1006, f"{FIRST}/branches", document(race())),
+    (1006, f"{FIRST}/branches/0", document(race(block(let("a"), SLEEP)))),
+    (1006, f"{FIRST}/branches/0", document(race(block(SLEEP | {"after": ["a"]}, let("a"))))),
+    (1008, f"{FIRST}/duration", document(SLEEP | {"duration": "0s"})),
+    (1008, f"{FIRST}/expires", document(ASK | {"expires": "soon"})),
+    (1011, "/workflows/Child/exclusive", document() | {"workflows": EXCLUSIVE_CHILD}),
 ]
 
 

@@ -105,7 +105,7 @@ async def _run(database, workflow, number, seed):
     try:
         async with Engine(store, tools=outside.tools(), providers={"Host": outside}) as engine:
             with suppress(RunFailed):
-                await engine.run(workflow, number, run_id="run")
+                await (await engine.start(workflow, number, run_id="run")).result()
             return await engine.show("run"), outside
     finally:
         releasing.cancel()

@@ -64,6 +64,8 @@ class Interpreter:
             ir.Loop: self._loop,
             ir.Each: self._each,
             ir.Try: self._try,
+            ir.Sleep: lambda *_: None,
+            ir.Race: self._race,
         }
 
     def workflow(self, name, number, accounts, path, given_state=(), step_limits=None):
@@ -177,6 +179,10 @@ class Interpreter:
         self._history.permit("fan_out", len(taken), accounts, path)
         works = [partial(self._block, bodies[n], names, accounts, f"{path}[{n}]") for n in taken]
         return self._side_by_side(works, lanes=len(works))
+
+    def _race(self, node, names, accounts, path):
+        """No signal is ever sent, and only the first branch sleeps."""
+        return self._block(node.branches[0], names, accounts, f"{path}[0]")
 
     def _loop(self, node, names, accounts, path):
         accounts = within(accounts, path, node.limits)

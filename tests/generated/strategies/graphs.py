@@ -228,3 +228,13 @@ def try_(place):
     by_path = ir.Apply("len", (ir.Get(error, "path"),))
     handler = yielding(place.seeing(ints=[by_path, by_code]))
     return ir.Try(place.name("try"), yielding_or_failing(place, odds=2), variable, handler)
+
+
+def race(place):
+    """A short sleep always wins, so the branch around it parks and is walked again."""
+    sleep = ir.Sleep(place.name("sleep"), f"{place.between(1, 3)}ms")
+    body = yielding(place)
+    winner = evolve(body, nodes=(sleep, *body.nodes))
+    unanswered = ir.Receive(place.name("receive"), "never", INT)
+    loser = ir.Block((unanswered,), ir.Yield(ir.Result(unanswered.id)))
+    return ir.Race(place.name("race"), (winner, loser))

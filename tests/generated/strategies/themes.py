@@ -7,6 +7,7 @@ from generated.strategies.graphs import (
     loop,
     multi_select,
     one_of,
+    race,
     subgraph,
     task,
     try_,
@@ -24,4 +25,5 @@ THEMES = {
     "tight caps": Theme((task, task, agent_call), (try_, each, subgraph), odds_of_limits=2),
     "caught caps": Theme((task,), (try_, each), odds_of_limits=1),
     "delegation": Theme((agent_call, agent_call, task), (subgraph,)),
+    "waits": Theme((task, agent_call), (race, race, race, each, try_, subgraph, loop), depth=3),
 }
