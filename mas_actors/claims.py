@@ -46,7 +46,7 @@ def record_creation(journal: Journal, creation: Creation, given: Any) -> str:
 
 
 async def reclaim(
-    run: Run, journal: Journal, bindings: Bindings, host: Host, owner: str, home: str | None
+    run: Run, journal: Journal, bindings: Bindings, host: Host, owner: str
 ) -> tuple[RunState, Any] | None:
     """The run's state and its recorded input. `None` if it changed while it was being read."""
     pages = await host.store.needed_pages(run.key)
@@ -64,7 +64,7 @@ async def reclaim(
         totals.forgiven = claimed.seq
     if run.top_up:
         _raise_caps(journal, last, orjson.loads(run.top_up))
-    journal.transition = Transition("running", owner, run.notices, host.store.now(), home=home)
+    journal.transition = Transition("running", owner, run.notices, host.store.now())
     state = RunState(run.id, created.data["nonce"], journal, host, bindings, inbox)
     return state, created.data["input"]
 

@@ -91,28 +91,28 @@ class Dispatcher:
         return workflow, self._binder.bind(workflow, deployed.python)
 
     async def prepare(
-        self, run: Run, stop: Stop | None = None, home: str | None = None
+        self, run: Run, stop: Stop | None = None
     ) -> tuple[RunState, Walk, Stop | None] | None:
         """All that `launch` needs. `None` if the run is someone's, or has changed."""
         owner = await self.identity.vouch()
-        if run.key in self.active or (run.owner != owner and await self.archive.is_owned(run)):
+        if run.key in self.active:
+            return None
+        if run.owner and run.owner != owner and not await self.identity.gone_among([run.owner]):
             return None
         stop = Stop(CANCELLED) if run.status == "cancelling" else stop
         workflow, bindings = (
             (await self.archive.workflow(run), Bindings()) if stop else await self.bindings_for(run)
         )
         journal = Journal(run.key, self.writer.post, is_exclusive=run.exclusive is not None)
-        recovered = await reclaim(run, journal, bindings, self._host, owner, home)
+        recovered = await reclaim(run, journal, bindings, self._host, owner)
         if recovered is None or run.key in self.active:
             return None
         state, given = recovered
         return state, Walk(workflow.plan, workflow.plan.entry.contract.check_input(given)), stop
 
-    async def claim(
-        self, run: Run, stop: Stop | None = None, home: str | None = None
-    ) -> ActiveRun | None:
-        """The run at work here, if it can be. With `stop`, nothing of it is called."""
-        prepared = await self.prepare(run, stop, home)
+    async def claim(self, run: Run) -> ActiveRun | None:
+        """The run at work here, if it can be."""
+        prepared = await self.prepare(run)
         return self.launch(*prepared) if prepared else self.active.get(run.key)
 
     def launch(self, state: RunState, walk: Walk, stop: Stop | None = None) -> ActiveRun:

@@ -155,16 +155,12 @@ class Engine(Operations):
         dispatcher, run_id = self._dispatcher, check_run_id(run_id)
         owner = await dispatcher.identity.vouch()
         home = self._home(owner, keep=keep)
-        try:
-            begun = dispatcher.create(admit(workflow, run_id, input, labels), owner, home)
-        except errors.Refused:
-            # A stored run is judged by its own version, which may need less than this one.
-            if not await dispatcher.store.run(run_id):
-                raise
-        else:
+        begun = await self._begin(
+            run_id, lambda: dispatcher.create(admit(workflow, run_id, input, labels), owner, home)
+        )
+        if begun:
             active = begun if isinstance(begun, ActiveRun) else None
-            if await _is_stored(begun.journal if isinstance(begun, ActiveRun) else begun):
-                return RunHandle(run_id, dispatcher, active, workflow, is_new=True)
+            return RunHandle(run_id, dispatcher, active, workflow, is_new=True)
         run = await self._attach(workflow, input, run_id)
         dispatcher.deployed[workflow.name] = workflow
         return await self._continue(run, home)
@@ -179,16 +175,13 @@ class Engine(Operations):
     ) -> RunHandle[Out]:
         """Only queues the run, for a worker that has its tools."""
         dispatcher, run_id = self._dispatcher, check_run_id(run_id)
-        try:
-            is_new = await _is_stored(dispatcher.enqueue(admit(workflow, run_id, input, labels)))
-        except errors.Refused:
-            if not await dispatcher.store.run(run_id):
-                raise
-            is_new = False
-        if not is_new:
+        begun = await self._begin(
+            run_id, lambda: dispatcher.enqueue(admit(workflow, run_id, input, labels))
+        )
+        if not begun:
             await self._attach(workflow, input, run_id)
         dispatcher.stirred.set()
-        return RunHandle(run_id, dispatcher, None, workflow, takes_up=False, is_new=is_new)
+        return RunHandle(run_id, dispatcher, None, workflow, takes_up=False, is_new=bool(begun))
 
     async def resume(self, run_id: str, *, limits: GivenLimits | None = None) -> Any:
         """Continues an interrupted, answered or failed run, as `run` does. `limits` top it up."""
@@ -228,6 +221,25 @@ class Engine(Operations):
         self._dispatcher.has_adopted |= keep
         return owner if keep else None
 
+    async def _begin(
+        self, run_id: str, create: Callable[[], ActiveRun | Journal]
+    ) -> ActiveRun | Journal | None:
+        """Returns once the new run is stored, or with `None` if its id is another's."""
+        store = self._dispatcher.store
+        while True:
+            try:
+                begun = create()
+            except errors.Refused:
+                # A stored run is judged by its own version, which may need less than this one.
+                if await store.run(run_id):
+                    return None
+                raise
+            if await _is_stored(begun.journal if isinstance(begun, ActiveRun) else begun):
+                return begun
+            if await store.run(run_id):
+                return None
+            # Only its key was taken, by another process in the same microsecond.
+
     async def _attach(self, workflow: Workflow[Any, Any], given: Any, run_id: str) -> Run:
         archive = self._dispatcher.archive
         run = await archive.whole_run(run_id)
@@ -238,9 +250,10 @@ class Engine(Operations):
         dispatcher, active = self._dispatcher, None
         is_due = run.due_at is not None and run.due_at <= dispatcher.store.now()
         if run.status not in ENDED and (is_due or run.owner):
-            active = await dispatcher.claim(run, home=home)
-        elif home and run.status not in ENDED:
+            active = await dispatcher.claim(run)
+        if home and run.status not in ENDED:
             await dispatcher.store.claims.adopt(run.key, home)
+            dispatcher.stirred.set()
         if active:
             await _is_stored(active.journal)
         return RunHandle(run.id, dispatcher, active, dispatcher.deployed.get(run.workflow))
@@ -256,8 +269,9 @@ def _by_name(workflows: Iterable[Workflow[Any, Any]]) -> dict[str, Workflow[Any,
 
 
 async def _supervise(dispatcher: Dispatcher, worker: Worker) -> None:
+    duties = worker.work, worker.listen, worker.patrol, worker.keep_lease
     async with anyio.create_task_group() as group:
-        for actor in (dispatcher.writer.run, worker.work, worker.listen, worker.keep_lease):
+        for actor in (dispatcher.writer.run, *duties):
             group.start_soon(actor)
 
 

@@ -1,10 +1,13 @@
 """An engine as an owner of runs: a lock that dies with its process, and a lease that it renews."""
 
 import asyncio
+from collections.abc import Iterable
 from contextlib import suppress
 from time import monotonic
 
 from mas_stores import Presence, Store, StoreError
+
+SECOND_LOOK_AFTER = 0.3
 
 
 class Identity:
@@ -31,6 +34,19 @@ class Identity:
                     await self._claims.renew(self._presence.id, self._lease)
                     self._renew_at = now + self.renew_every
         return self._presence.id
+
+    async def gone_among(self, owners: Iterable[str]) -> set[str]:
+        """Those that have died or frozen.
+
+        A stall of the database lapses every lease at once. So owners get a moment to renew
+        theirs, counted from when we could renew ours.
+        """
+        lives = {owner: await self._claims.life_of(owner) for owner in owners}
+        if lapsed := [owner for owner, life in lives.items() if life == "lapsed"]:
+            await self.vouch()
+            await asyncio.sleep(SECOND_LOOK_AFTER)
+            lives |= {owner: await self._claims.life_of(owner) for owner in lapsed}
+        return {owner for owner, life in lives.items() if life != "alive"}
 
     async def retire(self) -> None:
         if self._presence:

@@ -2,15 +2,17 @@
 
 import asyncio
 import logging
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from contextlib import suppress
+from math import inf
 from time import monotonic
 from typing import Literal
 
 from mas_actors import errors
 from mas_actors.actors.run import CANCELLED, Ending, Stop
 from mas_actors.dispatcher import ActiveRun, Dispatcher
-from mas_stores import ENDED, Run, StoreError, Unavailable
+from mas_compiler.text import storable
+from mas_stores import Run, StoreError, Unavailable
 
 logger = logging.getLogger("mas_actors")
 
@@ -20,6 +22,8 @@ DAMAGED_RUNS_REST = 60
 # Owners that died with no call of the run ending in between: enough to suspect it, and to stop.
 TRIED_ALONE_AFTER = 2
 GIVEN_UP_AFTER = 4
+# A worker takes no other run while a suspect waits to be alone, and some runs never end.
+SUSPECT_WAITS_AT_MOST = 60
 
 _GIVEN_UP = Ending(
     "failed",
@@ -39,10 +43,10 @@ class Worker:
         self._served = served
         self._max_active = max_active
         self._refused_versions: set[str] = set()
-        self._lapsed: set[str] = set()
-        self._suspect_waits = False
+        self._gone: set[str] = set()
+        self._has_leftovers = False
+        self._suspects: dict[int, float] = {}
         self._alone: ActiveRun | None = None
-        self._next_patrol = 0.0
 
     async def listen(self) -> None:
         while True:
@@ -52,11 +56,25 @@ class Worker:
                 await asyncio.sleep(PATROL_EVERY)
             self._dispatcher.stirred.set()
 
+    async def patrol(self) -> None:
+        """Finds what no notification tells of: owners that are gone, and our own leftovers."""
+        identity = self._dispatcher.identity
+        while True:
+            try:
+                owners = set(await self._claims.owners() if self._takes_runs() else ())
+                self._has_leftovers |= identity.id in owners
+                self._gone = await identity.gone_among(o for o in owners if o != identity.id)
+            except StoreError:
+                self._gone = set()
+            if self._gone:
+                self._dispatcher.stirred.set()
+            await asyncio.sleep(PATROL_EVERY)
+
     async def keep_lease(self) -> None:
         identity = self._dispatcher.identity
         while True:
             await asyncio.sleep(identity.renew_every / 4)
-            if self._dispatcher.active or self._suspect_waits:
+            if self._dispatcher.active or self._has_leftovers:
                 with suppress(StoreError):
                     await identity.vouch()
 
@@ -78,12 +96,11 @@ class Worker:
     async def _look(self) -> float | None:
         """Returns the seconds until a run is next due, if any is."""
         await self._deliver_notices()
-        if not (self._served or self._dispatcher.has_adopted) or self._dispatcher.is_closing:
+        if not self._takes_runs():
             return None
-        if monotonic() >= self._next_patrol:
-            self._next_patrol = monotonic() + PATROL_EVERY
-            await self._take_up_own()
-            await self._take_over_orphans()
+        if self._has_leftovers or self._suspects:
+            await self._take_up_leftovers()
+        await self._take_over_orphans()
         sources: list[tuple[Literal["workflow", "home"], str]] = []
         if self._dispatcher.has_adopted and (home := self._dispatcher.identity.id):
             sources.append(("home", home))
@@ -106,41 +123,50 @@ class Worker:
                 if run.status == "cancelling":
                     told.actor.tell(Stop(CANCELLED))
 
-    async def _take_up_own(self) -> None:
+    async def _take_up_leftovers(self) -> None:
         """Runs that are in our name, but not at work: held back, or left by a failed write."""
-        self._suspect_waits = False
-        if owner := self._dispatcher.identity.id:
-            owned = await self._claims.owned_by(owner)
-            ours = (run for run in owned if run.workflow in self._served or run.home == owner)
-            await self._take_up([run for run in ours if run.status not in ENDED])
+        owner = await self._dispatcher.identity.vouch()
+        leftovers = {
+            run.key: run
+            for run in await self._claims.owned_by(owner)
+            if run.key not in self._dispatcher.active
+            and (run.workflow in self._served or run.home == owner)
+        }
+        self._has_leftovers = False
+        self._suspects = {key: until for key, until in self._suspects.items() if key in leftovers}
+        await self._take_up(leftovers.values())
 
     async def _take_over_orphans(self) -> None:
-        """A lapsed lease must be seen twice: a stall of the database lapses everyone's at once."""
-        identity = self._dispatcher.identity
-        others = [owner for owner in await self._claims.owners() if owner != identity.id]
-        lives = {owner: await self._claims.life_of(owner) for owner in others}
-        gone = [o for o, life in lives.items() if life == "dead" or o in self._lapsed]
-        self._lapsed = {owner for owner, life in lives.items() if life == "lapsed"}
-        for owner in gone:
-            if lives[owner] != "alive" and (room := self._room()):
+        """They get all the room until none is left, or a long queue would starve them."""
+        for gone in list(self._gone):
+            if room := self._room():
+                owner = await self._dispatcher.identity.vouch()
                 orphans = await self._claims.reserve_orphans(
-                    await identity.vouch(), owner, self._served, self._refused_versions, room
+                    owner, gone, self._served, self._refused_versions, room
                 )
+                if len(orphans) < room:
+                    self._gone.discard(gone)
                 await self._take_up(orphans)
 
+    def _takes_runs(self) -> bool:
+        dispatcher = self._dispatcher
+        return bool(self._served or dispatcher.has_adopted) and not dispatcher.is_closing
+
     def _room(self) -> int:
-        if self._suspect_waits or self._is_on_trial() or self._dispatcher.is_closing:
+        """For runs that are not yet ours."""
+        return 0 if self._suspects or self._dispatcher.is_closing else self._free_places()
+
+    def _free_places(self) -> int:
+        alone = self._alone
+        if alone and not alone.is_over and alone.journal.totals.deaths:
             return 0
         return max(0, self._max_active - len(self._dispatcher.active))
 
-    def _is_on_trial(self) -> bool:
-        alone = self._alone
-        return bool(alone and not alone.is_over and alone.journal.totals.deaths)
-
-    async def _take_up(self, runs: list[Run]) -> None:
+    async def _take_up(self, runs: Iterable[Run]) -> None:
         for run in runs:
             try:
-                await self._take_up_one(run)
+                if not await self._launch(run):
+                    self._has_leftovers = True
             except errors.Closed:
                 await self._claims.give_back(run, None)
             except errors.Refused as refusal:
@@ -150,20 +176,32 @@ class Worker:
                 await self._claims.give_back(run, f"a worker left it: {refusal.message}")
             except Unavailable:
                 raise
-            except StoreError as damage:
-                logger.error("run %s cannot be taken up: %s", run.id, damage)
-                await self._claims.give_back(run, str(damage), DAMAGED_RUNS_REST)
+            except Exception as damage:  # Whatever one run's records hold, the others go on.
+                logger.error("run %s cannot be taken up: %r", run.id, damage)
+                note = storable(f"a worker could not read it: {damage}")
+                await self._claims.give_back(run, note, DAMAGED_RUNS_REST)
 
-    async def _take_up_one(self, run: Run) -> None:
+    async def _launch(self, run: Run) -> bool:
+        """False if the run has to wait, or has changed since it was read."""
         dispatcher = self._dispatcher
-        if run.key in dispatcher.active or not (prepared := await dispatcher.prepare(run)):
-            return
+        if not self._may_launch(run) or not (prepared := await dispatcher.prepare(run)):
+            return False
         state, walk, stop = prepared
         deaths = 0 if stop else state.journal.totals.deaths
-        if deaths >= GIVEN_UP_AFTER:
-            dispatcher.launch(state, walk, Stop(_GIVEN_UP))
-        elif self._is_on_trial() or (deaths >= TRIED_ALONE_AFTER and dispatcher.active):
-            self._suspect_waits = True
-        else:
-            active = dispatcher.launch(state, walk, stop)
-            self._alone = active if deaths >= TRIED_ALONE_AFTER else None
+        is_suspect = TRIED_ALONE_AFTER <= deaths < GIVEN_UP_AFTER
+        if is_suspect:
+            self._suspects.setdefault(run.key, monotonic() + SUSPECT_WAITS_AT_MOST)
+        if not self._may_launch(run):
+            return False
+        self._suspects.pop(run.key, None)
+        active = dispatcher.launch(
+            state, walk, Stop(_GIVEN_UP) if deaths >= GIVEN_UP_AFTER else stop
+        )
+        self._alone = active if is_suspect else None
+        return True
+
+    def _may_launch(self, run: Run) -> bool:
+        wants_to_be_alone = monotonic() < self._suspects.get(run.key, -inf)
+        if wants_to_be_alone and self._dispatcher.active and run.status != "cancelling":
+            return False
+        return self._free_places() > 0

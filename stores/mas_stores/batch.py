@@ -7,6 +7,7 @@ from typing import TypeAlias
 
 from attrs import fields_dict
 
+from mas_stores.database import Database
 from mas_stores.records import Commit, Page, Run, Wait
 from mas_stores.sql import ENDINGS, marks
 
@@ -16,12 +17,20 @@ MAX_ROWS = 1000
 
 _run_row, _page_row, _wait_row = (attrgetter(*fields_dict(cls)) for cls in (Run, Page, Wait))
 
+# Pruning takes away the claim that an old owner would collide with. So a pruned run's page is
+# given no run, which the table refuses.
+_APPEND = """
+    WITH page (run, seq, back, body) AS (VALUES {{}})
+    INSERT INTO pages
+    SELECT (SELECT key FROM runs WHERE key = page.run AND pruned_at IS NULL {}), seq, back, body
+    FROM page"""
+_PAGE = "(CAST(? AS BIGINT), CAST(? AS BIGINT), CAST(? AS BIGINT), CAST(? AS {}))"
+
 # A run that was told something while its owner was letting go must not go to wait.
 _TRANSITION = f"""
-    WITH change (key, status, owner, notices, at, due_at, home) AS (VALUES {{}})
+    WITH change (key, status, owner, notices, at, due_at) AS (VALUES {{}})
     UPDATE runs SET
         owner = change.owner,
-        home = coalesce(change.home, runs.home),
         updated_at = change.at,
         note = NULL,
         top_up = CASE WHEN change.owner IS NULL THEN runs.top_up END,
@@ -35,7 +44,7 @@ _TRANSITION = f"""
             WHEN runs.status = 'cancelling' OR runs.notices > change.notices THEN change.at
             ELSE change.due_at END
     FROM change WHERE runs.key = change.key"""
-_CHANGE = "(CAST(? AS BIGINT), ?, ?, CAST(? AS BIGINT), CAST(? AS FLOAT), CAST(? AS FLOAT), ?)"
+_CHANGE = "(CAST(? AS BIGINT), ?, ?, CAST(? AS BIGINT), CAST(? AS FLOAT), CAST(? AS FLOAT))"
 
 _WITHDRAW = """
     UPDATE waits SET outcome = 'withdrawn' WHERE outcome IS NULL AND (run, seq) IN (VALUES {})"""
@@ -44,15 +53,18 @@ _UNREAD = "UPDATE signals SET taken_by = NULL WHERE (run, taken_by) IN (VALUES {
 _WAIT = "(CAST(? AS BIGINT), CAST(? AS BIGINT))"
 
 
-def statements(commits: Sequence[Commit], stored_versions: Set[str]) -> list[Statement]:
+def statements(
+    commits: Sequence[Commit], stored_versions: Set[str], database: Database
+) -> list[Statement]:
     created = [commit.created for commit in commits if commit.created]
     programs = {new.program.version: new.program.document for new in created}
     new_programs = [row for row in programs.items() if row[0] not in stored_versions]
     labels = [(new.run.key, *label) for new in created for label in new.labels.items()]
+    pages = [_page_row(commit.page) for commit in commits]
     waits = [_wait_row(wait) for commit in commits for wait in commit.waits]
     withdrawn = [(commit.page.run, seq) for commit in commits for seq in commit.withdrawn]
     changes = [
-        (commit.page.run, to.status, to.owner, to.notices, to.at, to.due_at, to.home)
+        (commit.page.run, to.status, to.owner, to.notices, to.at, to.due_at)
         for commit in commits
         if (to := commit.transition)
     ]
@@ -61,7 +73,7 @@ def statements(commits: Sequence[Commit], stored_versions: Set[str]) -> list[Sta
         *_with_rows("INSERT INTO programs VALUES {} ON CONFLICT DO NOTHING", new_programs),
         *_with_rows("INSERT INTO runs VALUES {}", [_run_row(new.run) for new in created]),
         *_with_rows("INSERT INTO labels VALUES {}", labels),
-        *_with_rows("INSERT INTO pages VALUES {}", [_page_row(commit.page) for commit in commits]),
+        *_with_rows(_APPEND.format(database.for_update), pages, _PAGE.format(database.blob)),
         *_with_rows(_TRANSITION, changes, _CHANGE),
         *_with_rows("INSERT INTO waits VALUES {}", waits),
         *_with_rows(_WITHDRAW, withdrawn, _WAIT),

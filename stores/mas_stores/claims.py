@@ -12,10 +12,12 @@ Life = Literal["alive", "lapsed", "dead"]
 _A_DAY = 86400
 
 # A run that is reserved is not yet claimed: its new owner's first page does that.
+# Unless it is materialized, PostgreSQL may choose again for each row, and so pass the limit.
 _RESERVE = """
+    WITH chosen AS MATERIALIZED (SELECT key FROM runs WHERE {} LIMIT ? {})
     UPDATE runs SET owner = ?, due_at = NULL,
         status = CASE WHEN status = 'cancelling' THEN status ELSE 'running' END
-    WHERE key IN (SELECT key FROM runs WHERE {} LIMIT ? {}) RETURNING *"""
+    WHERE key IN (SELECT key FROM chosen) RETURNING *"""
 
 
 class Claims:
@@ -26,11 +28,13 @@ class Claims:
         return await self._database.announce()
 
     async def renew(self, owner: str, lease: float) -> None:
-        await self._database.write(
-            "INSERT INTO leases VALUES (?, ?) "
-            "ON CONFLICT (owner) DO UPDATE SET expires_at = excluded.expires_at",
-            (owner, self._database.now() + lease),
-        )
+        """The clock is read within the transaction, which may have been long in coming."""
+        async with self._database.transaction() as session:
+            await session.query(
+                "INSERT INTO leases VALUES (?, ?) "
+                "ON CONFLICT (owner) DO UPDATE SET expires_at = excluded.expires_at",
+                (owner, self._database.now() + lease),
+            )
 
     async def retire(self, owner: str) -> None:
         """Also drops the leases of owners that were killed long ago."""
@@ -111,10 +115,12 @@ class Claims:
         self, owner: str, where: str, params: tuple[object, ...], limit: int
     ) -> list[Run]:
         sql = _RESERVE.format(where, self._database.skip_locked)
-        runs = [Run(*row) for row in await self._database.write(sql, (owner, *params, limit))]
+        runs = [Run(*row) for row in await self._database.write(sql, (*params, limit, owner))]
         return sorted(runs, key=lambda run: run.key)
 
 
 def _without(versions: Collection[str]) -> str:
-    """A cancellation needs no tools, so any worker can carry it out."""
-    return f" AND (version NOT IN ({marks(versions)}) OR status = 'cancelling')" if versions else ""
+    """A cancellation needs no tools, and a run with no note has yet to be told why it is left."""
+    if not versions:
+        return ""
+    return f" AND (version NOT IN ({marks(versions)}) OR status = 'cancelling' OR note IS NULL)"

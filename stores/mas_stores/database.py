@@ -31,6 +31,9 @@ class Presence(Protocol):
 class Database(Protocol):
     """Every method raises `StoreError` or one of its kinds."""
 
+    blob: str
+    """The name of the type for bytes."""
+
     for_update: str
     """Added to a `SELECT`, locks its rows until the transaction ends."""
 

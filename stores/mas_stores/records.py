@@ -111,7 +111,6 @@ class Transition:
     notices: int
     at: float
     due_at: float | None = None
-    home: str | None = None
 
 
 @frozen

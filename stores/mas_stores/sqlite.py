@@ -69,6 +69,7 @@ class _Connection:
 
 
 class SqliteDatabase:
+    blob = "BLOB"
     for_update = skip_locked = ""
 
     def __init__(self, path: Path, writer: _Connection, reader: _Connection) -> None:

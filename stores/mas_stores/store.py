@@ -59,7 +59,7 @@ class Store:
 
     async def write(self, commits: Sequence[Commit]) -> None:
         """All or nothing. Raises `Conflict` if a run's id is taken, or its claim is lost."""
-        batch = statements(commits, self._stored_versions)
+        batch = statements(commits, self._stored_versions, self._database)
         if len(batch) == 1:
             await self._database.write(*batch[0])
             return

@@ -8,6 +8,7 @@ from contextlib import asynccontextmanager, suppress
 from functools import lru_cache
 from itertools import count
 from typing import Any, Self, cast
+from urllib.parse import urlsplit
 
 import asyncpg
 
@@ -47,6 +48,7 @@ class _Session:
 
 
 class PostgresDatabase:
+    blob = _WIDER_TYPES["BLOB"]
     for_update = "FOR UPDATE"
     skip_locked = "FOR UPDATE SKIP LOCKED"
 
@@ -59,16 +61,8 @@ class PostgresDatabase:
     @classmethod
     async def open(cls, url: str, lease: float) -> Self:
         options = {"server_settings": _settings(lease), "command_timeout": PATIENCE, "timeout": 10}
-        try:
-            with translated():
-                pool = await asyncpg.create_pool(
-                    url, min_size=1, max_size=POOL_SIZE, reset=_no_reset, **cast(Any, options)
-                )
-        except ValueError:
-            raise StoreError(
-                "the PostgreSQL URL cannot be read"
-            ) from None  # It may hold a password.
-        database = cls(pool, Watch(url, options, lease / 3), lease)
+        pool = await _connect(url, options)
+        database = cls(pool, Watch(url, options, lease), lease)
         try:
             await database._prepare()
             await database._uptime()
@@ -119,7 +113,10 @@ class PostgresDatabase:
         return await self._uptime() < self._lease
 
     async def _uptime(self) -> float:
-        """It also sets our clock by the server's."""
+        """Seconds since owners could last have been cut off. It also sets our clock.
+
+        The server's own start says nothing of a long recovery, a crashed backend or a failover.
+        """
         asked = time.monotonic()
         [(now, started)] = await self.read(_CLOCKS)
         answered = time.monotonic()
@@ -127,7 +124,7 @@ class PostgresDatabase:
         if answered - asked < 0.1 or not self._offset:
             self._offset = now - (asked + answered) / 2
         self._set_clock_at = answered + self._lease
-        return float(now - started)
+        return min(float(now - started), self._watch.steady_for())
 
     async def scrub(self) -> None:
         await self.write("VACUUM pages, waits, signals, labels")
@@ -160,6 +157,17 @@ async def _create_schema(session: Session) -> None:
     for statement in schema_statements():
         await session.query(re.sub("|".join(_WIDER_TYPES), lambda m: _WIDER_TYPES[m[0]], statement))
     await session.query(f"CREATE TABLE format AS SELECT {FORMAT} AS version")
+
+
+async def _connect(url: str, options: dict[str, Any]) -> Any:
+    """A URL that is misread has its password taken for a host or a name, which errors quote."""
+    with translated(), suppress(ValueError):
+        parts = urlsplit(url)
+        if parts.netloc.count("@") <= 1 and "@" not in parts.path + parts.fragment:
+            return await asyncpg.create_pool(
+                url, min_size=1, max_size=POOL_SIZE, reset=_no_reset, **options
+            )
+    raise StoreError("the PostgreSQL URL cannot be read; check its options and percent-encoding")
 
 
 def _settings(lease: float) -> dict[str, str]:

@@ -15,10 +15,10 @@ _PASSING = ("08", "25", "40", "53", "55P03", "57", "58")
 def translated() -> Iterator[None]:
     try:
         yield
-    except asyncpg.UniqueViolationError as error:
+    except asyncpg.IntegrityConstraintViolationError as error:
         raise Conflict(str(error)) from error
     except asyncpg.PostgresError as error:
         kind = Unavailable if str(error.sqlstate).startswith(_PASSING) else StoreError
         raise kind(f"PostgreSQL: {error}") from error
     except (OSError, asyncpg.InterfaceError, asyncpg.InternalClientError) as error:
-        raise Unavailable(f"cannot reach PostgreSQL: {error or 'it timed out'}") from error
+        raise Unavailable(f"cannot reach PostgreSQL: {str(error) or 'it timed out'}") from error

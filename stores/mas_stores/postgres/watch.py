@@ -3,6 +3,8 @@
 import asyncio
 import secrets
 from contextlib import suppress
+from math import inf
+from time import monotonic
 from typing import Any
 
 import asyncpg
@@ -15,6 +17,15 @@ RECONNECT_EVERY = 0.2
 
 _LINGERING: set["asyncio.Task[None]"] = set()
 _RANDOM_BITS = 21
+
+# The server times out a transaction that is idle. One whose process froze between preparing a
+# statement and running it counts as active, and would hold its rows for ever.
+_END_STALLED = """
+    SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+    WHERE application_name = current_setting('application_name')
+        AND datname = current_database() AND usename = current_user
+        AND state = 'active' AND wait_event IN ('ClientRead', 'ClientWrite')
+        AND state_change < now() - make_interval(secs => $1)"""
 
 
 def made_at(lock_id: str) -> float:
@@ -37,15 +48,20 @@ class Lock:
 class Watch:
     """One connection that listens, holds this process's locks, and is made again when lost."""
 
-    def __init__(self, url: str, options: dict[str, Any], heartbeat: float) -> None:
+    def __init__(self, url: str, options: dict[str, Any], lease: float) -> None:
         self.news = asyncio.Event()
         self._url = url
         self._options = options
-        self._heartbeat = heartbeat
+        self._lease = lease
+        self._back_at = -inf
         self._wanted: dict[str, asyncio.Event] = {}
         self._work = asyncio.Event()
         self._is_closed = False
         self._task = asyncio.create_task(self._keep())
+
+    def steady_for(self) -> float:
+        """Seconds since the connection was last made again; none while it is lost."""
+        return max(0, monotonic() - self._back_at)
 
     async def hold(self, lock_id: str) -> None:
         self._wanted[lock_id] = held = asyncio.Event()
@@ -80,17 +96,20 @@ class Watch:
                 try:
                     await self._serve(connection)
                 finally:
+                    self._back_at = inf
                     connection.terminate()
             await asyncio.sleep(RECONNECT_EVERY)
 
     async def _serve(self, connection: Any) -> None:
+        self._back_at = min(self._back_at, monotonic())
         connection.add_termination_listener(lambda _: self._work.set())
         await connection.add_listener(CHANNEL, lambda *_: self.news.set())
         self.news.set()  # Whatever was said while nobody listened.
         held: set[str] = set()
         while True:
             self._work.clear()
-            await connection.execute("SELECT 1")
+            with suppress(asyncpg.InsufficientPrivilegeError):
+                await connection.execute(_END_STALLED, self._lease / 2)
             for lock_id in held - self._wanted.keys():
                 await connection.execute("SELECT pg_advisory_unlock($1)", int(lock_id, 16))
                 held.remove(lock_id)
@@ -100,5 +119,5 @@ class Watch:
                     held.add(lock_id)
                     is_held.set()
             with suppress(TimeoutError):
-                async with asyncio.timeout(self._heartbeat):
+                async with asyncio.timeout(self._lease / 3):
                     await self._work.wait()
