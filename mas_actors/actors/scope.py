@@ -60,9 +60,14 @@ class Scope:
         """Lets recovery skip everything since `start`, where all of it was this scope's."""
         if not self.concurrent:
             journal = self.run.journal
-            # A restart from further out is not this scope's, and its count must survive.
-            restart = self.forgiven if self.forgiven > journal.totals.forgiven else 0
-            journal.forget_since(max(start.seq, restart))
+            totals, since = journal.totals, start.seq
+            if since < self.forgiven > totals.forgiven:
+                # A restart from further out is not this scope's, and its count must survive.
+                # So must the endings of the waits that it found open, which have all come by now.
+                if totals.kept < self.forgiven:
+                    totals.kept = journal.last_seq
+                since = totals.kept
+            journal.forget_since(since)
             self.budget.restate()
 
 

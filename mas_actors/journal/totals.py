@@ -18,6 +18,7 @@ class Totals:
     """Spend is by the path of a scope with caps, where the run's own is `""`.
 
     Failures recorded before event `forgiven` are void, because the run was resumed since.
+    `kept` is the last event that work which spans a restart may not sum up.
     `raised` has the caps that an operator topped up, by path without its indexes.
     `owner` wrote the page. `deaths` counts the owners that died since a call last ended.
     """
@@ -27,6 +28,7 @@ class Totals:
     script_places: dict[str, int] = Factory(dict)
     raised: dict[str, dict[str, float]] = Factory(dict)
     forgiven: int = 0
+    kept: int = 0
     owner: str | None = None
     deaths: int = 0
     clock: Clock = Factory(Clock)
@@ -39,6 +41,8 @@ class Totals:
             changes["script_places"] = self.script_places
         if self.forgiven:
             changes["forgiven"] = self.forgiven
+        if self.kept:
+            changes["kept"] = self.kept
         if self.raised:
             changes["raised"] = self.raised
         if self.deaths:
@@ -50,5 +54,6 @@ class Totals:
         self.owner = changes["owner"]
         self.script_places = changes.get("script_places", {})
         self.forgiven = changes.get("forgiven", 0)
+        self.kept = changes.get("kept", 0)
         self.raised = changes.get("raised", {})
         self.deaths = changes.get("deaths", 0)

@@ -7,9 +7,20 @@ from itertools import count
 
 import pytest
 
-from mas_actors import RunWaiting, StoreError
+from mas_actors import RunWaiting, StoreError, ToolError
 from support.engine_store import faulty
-from support.engine_world import World, ask, attempt, call, descend, each, loop, parallel, uses
+from support.engine_world import (
+    World,
+    ask,
+    attempt,
+    call,
+    descend,
+    each,
+    failure_of,
+    loop,
+    parallel,
+    uses,
+)
 from waits.helpers import GATED, YES, paths_of, pending_after, question, race, receive
 
 EVERY_WAIT = (
@@ -79,6 +90,25 @@ async def test_an_email_and_two_questions_across_restarts(world, flow, db):
         assert await engine.resume("r") == "ab"
         assert await paths_of(engine, "wait.opened") == ["a", "b"]
     assert world.calls == ["email"]
+
+
+async def test_a_question_that_outlasts_a_retry_is_answered_once(world, flow, store):
+    world.on("bad", ToolError("no"))
+    child = loop(20, parallel(question("q"), call("Read", "bad")))
+    pages = []
+    async with world.engine(store) as engine:
+        await pending_after(engine.run(flow(descend("retry 1"), child=child), "in", run_id="r"))
+        for _ in range(10):
+            await engine.respond("r", "yes")
+            store.pages_recovered = 0
+            await pending_after(engine.resume("r"))
+            pages.append(store.pages_recovered)
+        answered = await paths_of(engine, "wait.answered")
+        assert answered == [f"child/again[{number}]/q" for number in range(1, 11)]
+        world.on("bad", ToolError("again"))
+        await engine.respond("r", "yes")
+        assert (await failure_of(engine.resume("r"))).message == "again"
+    assert min(pages[-3:]) <= max(pages[:3])
 
 
 async def test_an_old_loop_wakes_on_as_few_pages_as_a_new_one(world, flow, store):
