@@ -3,10 +3,11 @@
 import os
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Self
 
-from mas_stores import retention, turns
+from mas_stores import listing, retention, turns
 from mas_stores.batch import statements
 from mas_stores.claims import Claims
 from mas_stores.database import Database, Session
@@ -85,10 +86,7 @@ class Store:
         return Run(*rows[0]) if rows else None
 
     async def runs(self, wanted: Filter, limit: int) -> list[Run]:
-        """Newest first."""
-        where, params = _conditions(wanted)
-        sql = f"SELECT * FROM runs WHERE {where} ORDER BY key DESC LIMIT ?"
-        return [Run(*row) for row in await self._database.read(sql, (*params, limit))]
+        return await listing.newest_first(self._database, wanted, limit)
 
     async def labels(self, runs: Sequence[int]) -> Mapping[int, dict[str, str]]:
         labels: dict[int, dict[str, str]] = defaultdict(dict)
@@ -155,7 +153,8 @@ class Store:
         return await retention.prune(self._database, "updated_at <= ?", (self.now() - older_than,))
 
     async def erase(self, labels: Mapping[str, str]) -> int:
-        count = await retention.prune(self._database, *_conditions(Filter(labels=labels)))
+        where = " AND ".join([_LABELLED] * len(labels))
+        count = await retention.prune(self._database, where, tuple(chain(*labels.items())))
         await self._database.scrub()
         return count
 
@@ -175,13 +174,6 @@ def _leaves_work(commit: Commit) -> bool:
     if change := commit.transition:
         return change.owner is None and change.status not in ENDED
     return commit.created is not None and commit.created.run.owner is None
-
-
-def _conditions(wanted: Filter) -> tuple[str, tuple[object, ...]]:
-    given = {"status = ?": wanted.status, "workflow = ?": wanted.workflow, "key < ?": wanted.before}
-    tests = {test: value for test, value in given.items() if value is not None}
-    where = " AND ".join([*tests, *[_LABELLED] * len(wanted.labels)]) or "1 = 1"
-    return where, (*tests.values(), *(text for label in wanted.labels.items() for text in label))
 
 
 async def _open_postgres(url: str, lease: float) -> Database:
