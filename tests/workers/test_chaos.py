@@ -119,10 +119,9 @@ async def test_no_payment_is_repeated_and_no_run_is_lost(request, db, mail, serv
     assert set(statuses.values()) == {"completed", "needs_resolution"}
     check_ledger(ledger.entries(), statuses, histories)
     kinds = Counter(event.kind for events in histories.values() for event in events)
-    print(
-        f"seed {SEED}: {kinds['execution.resumed']} takeovers, {kinds['tool.uncertain']} in doubt"
-    )
-    assert kinds["execution.resumed"] > kinds["tool.uncertain"] > 0, "the blows hit nothing"
+    takeovers, doubts = kinds["execution.resumed"], kinds["tool.uncertain"]
+    print(f"seed {SEED}: {takeovers} runs taken over, {doubts} calls uncertain")
+    assert takeovers > doubts > 0, "the blows hit no run in flight"
 
 
 def check_ledger(entries, statuses, histories):

@@ -164,9 +164,12 @@ async def _connect(url: str, options: dict[str, Any]) -> Any:
     with translated(), suppress(ValueError):
         parts = urlsplit(url)
         if parts.netloc.count("@") <= 1 and "@" not in parts.path + parts.fragment:
-            return await asyncpg.create_pool(
-                url, min_size=1, max_size=POOL_SIZE, reset=_no_reset, **options
+            # A pool with a least size logs a traceback each time it tries to refill in an outage.
+            pool = await asyncpg.create_pool(
+                url, min_size=0, max_size=POOL_SIZE, reset=_no_reset, **options
             )
+            await pool.execute("SELECT 1")
+            return pool
     raise StoreError("the PostgreSQL URL cannot be read; check its options and percent-encoding")
 
 
@@ -177,6 +180,9 @@ def _settings(lease: float) -> dict[str, str]:
         "search_path": "mas_actors",
         "synchronous_commit": "on",
         "default_transaction_isolation": "read committed",
+        # Every statement has its index, but a plan made while a table was small would not use it.
+        "enable_seqscan": "off",
+        "jit": "off",
         # A frozen worker must not hold rows for longer than it holds its runs.
         "idle_in_transaction_session_timeout": str(int(lease * 500)),
         # Nor may a lost machine hold its locks for the hours that TCP would take to notice.
