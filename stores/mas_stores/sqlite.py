@@ -16,7 +16,7 @@ from mas_stores.database import FORMAT, Presence, Row, Session, other_format, sc
 from mas_stores.errors import Conflict, StoreError, Unavailable
 
 APPLICATION_ID = int.from_bytes(b"MASA")
-POLL_INTERVAL = 0.025
+POLL_INTERVAL = 0.04
 QUIET_AFTER = 1.0
 BUSY_TIMEOUT = 1.0
 
