@@ -61,7 +61,8 @@ class Scope:
         if not self.concurrent:
             journal = self.run.journal
             totals, since = journal.totals, start.seq
-            if since < self.forgiven > totals.forgiven:
+            spans_a_restart = self.forgiven > max(since, totals.forgiven)
+            if spans_a_restart:
                 # A restart from further out is not this scope's, and its count must survive.
                 # So must the endings of the waits that it found open, which have all come by now.
                 if totals.kept < self.forgiven:

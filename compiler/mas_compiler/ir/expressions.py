@@ -184,9 +184,14 @@ def spell(expression: Expression) -> str:
             inside = ", ".join(f"{member.name}: {spell(member.value)}" for member in members)
             return f"{schema or ''}{{{inside}}}"
         case Format(parts):
-            return f"format({', '.join(map(spell, parts))})"
+            return 'f"' + "".join(map(_piece, parts)) + '"'
         case Apply(function, args):
             return f"{function}({', '.join(map(spell, args))})"
+
+
+def _piece(part: Expression) -> str:
+    is_text = isinstance(part, Constant) and isinstance(part.value, str)
+    return spell(part)[1:-1] if is_text else f"{{{spell(part)}}}"
 
 
 def _operand(expression: Expression) -> str:

@@ -33,9 +33,11 @@ def check_race(node: ir.Race, findings: Findings) -> None:
     if not node.branches:
         findings.report(Rule.SWITCH, node, "the race has no branch", "add one", "/branches")
     for branch in node.branches:
-        first = next(iter(branch.nodes), None)
-        if not isinstance(first, ir.Wait) or findings.schedules[id(branch)].needs[first.id]:
-            hint = "begin it with `ask`, `receive` or `sleep`"
+        needs = findings.schedules[id(branch)].needs
+        starts = [node for node in branch.nodes if not needs[node.id]]
+        has_one_start = len(starts) == 1 and starts[0] is branch.nodes[0]
+        if not (has_one_start and isinstance(starts[0], ir.Wait)):
+            hint = "begin it with one `ask`, `receive` or `sleep`, and put the rest after that"
             findings.report(Rule.SWITCH, branch, "a branch of a race must begin with a wait", hint)
 
 
