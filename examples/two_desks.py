@@ -59,7 +59,7 @@ template = Template(
 )
 registry = Registry(
     roles={"public": "Explain what you find. Promise nothing.", "staff": "Fix what you find."},
-    tools=desk.document.tools,
+    tools=[is_locked, unlock],
 )
 DESKS = {
     "public": template.instantiate(

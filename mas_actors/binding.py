@@ -39,7 +39,7 @@ class Bindings:
 class Binder:
     def __init__(
         self,
-        tools: Iterable[Callable[..., Any]],
+        tools: Iterable[Callable[..., Any] | Workflow[Any, Any]],
         providers: Mapping[str, ModelClient],
         scripts: Scripts,
         adapters: Iterable[MessageAdapter],
@@ -47,7 +47,9 @@ class Binder:
     ) -> None:
         self._grantors = tuple(grantors)
         self.resources = AsyncExitStack()
-        self._tools = _by_name(tools)
+        offered = list(tools)
+        self._lenders = [given.python for given in offered if isinstance(given, Workflow)]
+        self._tools = _by_name(given for given in offered if not isinstance(given, Workflow))
         self._providers = dict(providers)
         self._scripts = read_scripts(scripts)
         self._adapters = {(a.id, a.version): a for a in (*BUILT_IN_ADAPTERS, *adapters)}
@@ -62,9 +64,15 @@ class Binder:
         if workflow not in self._bound:
             self._refuse_what_is_not_granted(workflow)
             _refuse_what_cannot_run(workflow.document)
-            tools = self._bind_tools(workflow, {**lent.tools, **self._tools})
-            clients = {**lent.clients, **self._providers}
-            agents = {a.name: self._bind_agent(a, workflow, clients) for a in workflow.plan.agents}
+            lenders = [*self._lenders, lent]
+            functions = {name: tool for parts in lenders for name, tool in parts.tools.items()}
+            clients = {name: client for parts in lenders for name, client in parts.clients.items()}
+            answers = {name: cls for parts in lenders for name, cls in parts.answers.items()}
+            tools = self._bind_tools(workflow, functions | self._tools)
+            agents = {}
+            for plan in workflow.plan.agents:
+                client, adapter = self._model_for(plan, workflow, clients | self._providers)
+                agents[plan.name] = BoundAgent(plan, client, adapter, _answer_class(plan, answers))
             self._bound[workflow] = Bindings(tools, agents)
         return self._bound[workflow]
 
@@ -92,9 +100,9 @@ class Binder:
             raise errors.Refused(errors.NOT_GRANTED, "\n".join(problems))
         return {name: BoundTool(tools[name], plans[name], self._threads) for name in plans}
 
-    def _bind_agent(
+    def _model_for(
         self, plan: AgentPlan, workflow: Workflow[Any, Any], clients: Mapping[str, ModelClient]
-    ) -> BoundAgent:
+    ) -> tuple[Callable[[Totals], ModelClient], MessageAdapter]:
         pin, provider = plan.declared.adapter, plan.declared.provider
         adapter = self._adapters.get((pin.id, pin.version))
         if adapter is None:
@@ -102,7 +110,7 @@ class Binder:
             raise errors.Refused(errors.NOT_GRANTED, f"{message}; pass it in `adapters`")
         for name in (plan.name, simple_name(plan.name), provider, simple_name(provider)):
             if name in self._scripts:
-                return BoundAgent(plan, partial(ScriptedModel, name, self._scripts[name]), adapter)
+                return partial(ScriptedModel, name, self._scripts[name]), adapter
         client = self._client(provider, workflow.document.providers[provider], clients)
 
         def same_for_every_run(totals: Totals) -> ModelClient:
@@ -110,7 +118,7 @@ class Binder:
 
         # The simulated model reads its arguments out of the message.
         is_simulated = isinstance(client, SimulatedModel)
-        return BoundAgent(plan, same_for_every_run, AS_JSON if is_simulated else adapter)
+        return same_for_every_run, AS_JSON if is_simulated else adapter
 
     def _client(
         self, name: str, provider: ir.Provider, clients: Mapping[str, ModelClient]
@@ -136,6 +144,16 @@ class Binder:
         transport = Transport()
         self.resources.push_async_callback(transport.close)
         return transport
+
+
+def _answer_class(plan: AgentPlan, answers: Mapping[str, Any]) -> Any:
+    if plan.declared.host_checked and plan.name not in answers:
+        message = (
+            f"the answers of agent `{plan.name}` must pass a Python class; "
+            "pass the workflow that defines it in `tools`, or its module with --tools"
+        )
+        raise errors.Refused(errors.NOT_GRANTED, message)
+    return answers[plan.name] if plan.declared.host_checked else None
 
 
 def _by_name(functions: Iterable[Callable[..., Any]]) -> dict[str, Tool[..., Any]]:

@@ -22,7 +22,7 @@ def load(path: str | os.PathLike[str]) -> Workflow[Any, Any]:
     suffix = Path(name).suffix.lower()
     try:
         if suffix not in (".mail", ".json"):
-            raise Unreadable("its name must end in .mail or .json")
+            raise Unreadable("its name must end in .mail or .json; in Python it is file.py:name")
         text = read_text(name, MAX_SOURCE_CHARS)
     except Unreadable as cause:
         hint = "give the path of a workflow, saved as UTF-8"

@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 from attrs import define
 
 from mas_actors import errors
-from mas_actors.tools.conversion import from_python
+from mas_actors.tools.conversion import check_by_class, from_python
 from mas_compiler import ir
 from mas_compiler.diagnostics import listing, suggest
 from mas_compiler.ir.limits import CAPS, Caps, amount, seconds
@@ -89,6 +89,7 @@ def admit(
     plan = workflow.plan
     try:
         value = from_python(given, plan.check_input)
+        check_by_class(value, workflow.python.takes)
         if predicate := plan.entry.contract.require_input:
             predicate.enforce([run_id, value])
         key = encode_json(plan.exclusive([run_id, value])) if plan.exclusive else None

@@ -1,15 +1,16 @@
 """What a host grants. Given a registry or a catalog, a workflow may ask for nothing more."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from attrs import field, frozen
 
 from mas_compiler import ir
+from mas_compiler.ir.declarations import SECTIONS
 from mas_compiler.ir.limits import spell_cap
 from mas_compiler.ir.part import walk
 from mas_compiler.validator import Issue, Rule
 
-BUILT_IN_ADAPTERS = {"json": "1", "text": "1", "markdown": "1"}
+_ALWAYS_GRANTED = {"json": "1", "text": "1", "markdown": "1"}
 
 
 @frozen
@@ -39,6 +40,10 @@ class RegistryDocument(ir.Part):
     templates: Mapping[str, TemplateDocument] = field(factory=dict)
     subgraphs: Mapping[str, ir.Document] = field(factory=dict)
 
+    @property
+    def adapter_versions(self) -> Mapping[str, str]:
+        return {**_ALWAYS_GRANTED, **self.adapters}
+
 
 @frozen
 class Profile(ir.Part):
@@ -49,11 +54,15 @@ class Profile(ir.Part):
     model: str
 
 
+def _as_set(names: Iterable[str]) -> tuple[str, ...]:
+    return tuple(sorted(set(names)))
+
+
 @frozen
 class CatalogDocument(ir.Part):
     profiles: Mapping[str, Profile] = field(factory=dict)
-    tools: tuple[str, ...] = ()
-    sources: tuple[str, ...] = ()
+    tools: tuple[str, ...] = field(default=(), converter=_as_set)
+    sources: tuple[str, ...] = field(default=(), converter=_as_set)
     limits: ir.Limits | None = None
 
 
@@ -84,7 +93,7 @@ def _agent_beyond_registry(
     if agent.system is not None and agent.system not in registry.roles.values():
         yield _refusal(agent, f"the instructions of agent `{name}` are no role's", "/system")
     pin = agent.adapter
-    if {**BUILT_IN_ADAPTERS, **registry.adapters}.get(pin.id) != pin.version:
+    if registry.adapter_versions.get(pin.id) != pin.version:
         message = f"the registry has no adapter `{pin.id}` of version {pin.version}"
         yield _refusal(agent, message, "/adapter")
     for source in agent.sources:
@@ -97,10 +106,9 @@ def _agent_beyond_registry(
 
 def _embeds(document: ir.Document, subgraph: ir.Document) -> bool:
     """A subgraph is the same only if all that it uses is the same too."""
-    sections = ("workflows", "types", "tools", "providers", "agents")
     return all(
         getattr(document, section).get(name) == declared
-        for section in sections
+        for section in SECTIONS
         for name, declared in getattr(subgraph, section).items()
     )
 

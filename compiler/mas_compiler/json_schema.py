@@ -1,5 +1,6 @@
 """A type as the JSON Schema that models and forms are given."""
 
+import json
 from typing import Any, TypeAlias
 
 from mas_compiler import ir
@@ -40,7 +41,9 @@ def json_schema(root: ir.Type, types: ir.Types) -> JsonSchema:
             case ir.Schema(fields):
                 return _described(type_) | {
                     "type": "object",
-                    "properties": {f.name: convert(f.type) | _described(f) for f in fields},
+                    "properties": {
+                        f.name: convert(f.type) | _described(f) | _default(f) for f in fields
+                    },
                     "required": [field.name for field in fields if not field.optional],
                     "additionalProperties": False,
                 }
@@ -56,3 +59,7 @@ def json_schema(root: ir.Type, types: ir.Types) -> JsonSchema:
 
 def _described(part: ir.Schema | ir.Field) -> JsonSchema:
     return {"description": part.description} if part.description else {}
+
+
+def _default(field: ir.Field) -> JsonSchema:
+    return {} if field.default is None else {"default": json.loads(field.default)}

@@ -5,7 +5,9 @@ from functools import cached_property
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
 from mas_compiler import ir
-from mas_compiler.diagnostics import CompileError, Diagnostic
+from mas_compiler.builder.tools import Tool
+from mas_compiler.builder.trace import Trace
+from mas_compiler.diagnostics import CompileError, Diagnostic, listing, suggest
 from mas_compiler.grants import CatalogDocument, RegistryDocument, beyond_catalog, beyond_registry
 from mas_compiler.ir.codec import digest, from_json, to_json
 from mas_compiler.ir.limits import amount
@@ -64,8 +66,22 @@ class Registry(_Grantor[RegistryDocument]):
 
     _DOCUMENT = RegistryDocument
 
+    def __init__(self, **sections: Any) -> None:
+        """`tools` may also be a list of `@tool` functions, which bring their types along."""
+        if isinstance(tools := sections.get("tools"), list | tuple | set):
+            with Trace().running() as trace:
+                for tool in tools:
+                    (tool if isinstance(tool, Tool) else Tool(tool)).declare(trace)
+            types = {**trace.mapper.types, **sections.get("types", {})}
+            sections |= {"tools": trace.sections["tools"], "types": types}
+        super().__init__(**sections)
+
     def template(self, name: str) -> Template[Any, Any]:
-        return Template.from_json(to_json(self.document.templates[name]))
+        templates = self.document.templates
+        if name not in templates:
+            hint = suggest(name, templates, f"its templates are: {listing(templates)}")
+            raise CompileError([Diagnostic("TMAS1003", f"the registry has no `{name}`", hint)])
+        return Template.from_json(to_json(templates[name]))
 
     def _check(self) -> Iterator[Issue]:
         registry = self.document
@@ -118,6 +134,10 @@ def validate(
 def _plain(value: Any) -> Any:
     if isinstance(value, Workflow | Template):
         return to_json(value.document)
+    if isinstance(value, Tool):
+        return value.name
+    if isinstance(value, list | tuple | set | frozenset):
+        return [_plain(entry) for entry in value]
     if isinstance(value, Mapping):
         return {key: _plain(entry) for key, entry in value.items()}
     return to_json(value)

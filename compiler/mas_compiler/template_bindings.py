@@ -8,7 +8,6 @@ from attrs import frozen
 from mas_compiler import ir
 from mas_compiler.diagnostics import listing, suggest
 from mas_compiler.grants import (
-    BUILT_IN_ADAPTERS,
     Binding,
     CatalogDocument,
     RegistryDocument,
@@ -118,7 +117,7 @@ class Editor:
             case "role":
                 owner["system"] = _granted("role", value, self.registry.roles)
             case "adapter":
-                adapters = {**BUILT_IN_ADAPTERS, **self.registry.adapters}
+                adapters = self.registry.adapter_versions
                 owner["adapter"] = {"id": value, "version": _granted("adapter", value, adapters)}
             case "profile":
                 self._set_profile(owner, value)

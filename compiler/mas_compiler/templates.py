@@ -3,15 +3,18 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
+from attrs import evolve
+
 from mas_compiler import ir
 from mas_compiler.builder.annotations import TypeMapper, fields_of
+from mas_compiler.builder.plain import plain
 from mas_compiler.diagnostics import CompileError
 from mas_compiler.grants import Binding, CatalogDocument, RegistryDocument, TemplateDocument
 from mas_compiler.ir.codec import from_json, to_json
 from mas_compiler.template_bindings import Editor, Refusal, check_bindings, targets_in
 from mas_compiler.validator import Findings, Issue, Rule, check_document
 from mas_compiler.validator.fitting import present
-from mas_compiler.validator.signatures import check_type
+from mas_compiler.validator.signatures import check_defaults, check_type
 from mas_compiler.values import Checker, Invalid
 from mas_compiler.workflow import Workflow, diagnose
 
@@ -26,7 +29,10 @@ def check_template(template: TemplateDocument) -> list[Issue]:
     """The one check, made both when a template is registered and when it is used."""
     parameters = Findings(template.workflow)
     check_type(template.parameters, parameters)
-    issues = check_document(template.workflow).issues + parameters.issues
+    issues = check_document(template.workflow).issues
+    if not issues:
+        check_defaults(parameters)
+    issues += parameters.issues
     return issues or list(check_bindings(template))
 
 
@@ -44,7 +50,13 @@ class Template(Generic[In, Out]):
             raise TypeError("`parameters` must be a dataclass, an attrs class or a Pydantic model")
         # `None` is how a Python field says that it is absent.
         declared = TypeMapper().schema(fields).fields
-        schema = ir.Schema(tuple(ir.Field(f.name, present(f.type), f.optional) for f in declared))
+        defaults = [None if field.default == "null" else field.default for field in declared]
+        schema = ir.Schema(
+            tuple(
+                evolve(field, type=present(field.type), default=default)
+                for field, default in zip(declared, defaults, strict=True)
+            )
+        )
         bound = tuple(Binding(parameter, target) for target, parameter in bindings.items())
         self._adopt(to_json(TemplateDocument(workflow.document, schema, bound)), workflow)
 
@@ -60,12 +72,12 @@ class Template(Generic[In, Out]):
 
     def instantiate(
         self,
-        parameters: Mapping[str, Any],
+        parameters: object,
         *,
         registry: "Registry | None" = None,
         catalog: "Catalog | None" = None,
     ) -> Workflow[In, Out]:
-        """Roles and adapters come from the registry, profiles from the catalog."""
+        """From a dict or an instance. Roles come from the registry, profiles from the catalog."""
         document = self.document
         editor = Editor(
             to_json(document.workflow),
@@ -88,11 +100,11 @@ class Template(Generic[In, Out]):
         if issues := check_template(self.document):
             raise CompileError(diagnose(self.document, issues))
 
-    def _edit(self, editor: Editor, parameters: Mapping[str, Any]) -> list[Issue]:
+    def _edit(self, editor: Editor, parameters: object) -> list[Issue]:
         document = self.document
         check = Checker(document.workflow.types, closed=True).check_for(document.parameters)
         try:
-            values = check(parameters)
+            values = check(plain(parameters))
         except Invalid as invalid:
             return [Issue(Rule.TYPE, document.parameters, str(invalid), "correct the parameters")]
         targets = targets_in(document.workflow)

@@ -13,8 +13,8 @@ from typing import Any, TypeAlias
 
 from mas_compiler import ir
 from mas_compiler.diagnostics import listing, suggest
-from mas_compiler.ir.types import NEVER, NULL
-from mas_compiler.jsontext import JsonNumber
+from mas_compiler.ir.types import NEVER, NULL, takes_null
+from mas_compiler.jsontext import JsonNumber, parse_json
 from mas_compiler.text import is_unicode, shorten, storable
 
 Value: TypeAlias = Any
@@ -97,22 +97,22 @@ def _record(fields: _Fields, closed: bool) -> _Nested:
         record = {}
         for name, (field, check_field) in fields.items():
             content = value.get(name)
-            if content is None and field.optional and not _takes_null(field.type):
-                continue  # Python and models both write a missing value as null.
+            # Python and models both write a missing value as null.
+            is_missing = content is None and (
+                name not in value or (field.optional and not takes_null(field.type))
+            )
             try:
-                if name in value:
+                if not is_missing:
                     record[name] = check_field(content, depth + 1)
                 elif not field.optional:
                     raise Invalid("this field is required")
+                elif field.default is not None:
+                    record[name] = check_field(parse_json(field.default), depth + 1)
             except Invalid as invalid:
                 raise invalid.within(f".{name}") from None
         return record
 
     return check
-
-
-def _takes_null(type_: ir.Type) -> bool:
-    return isinstance(type_, ir.Nullable) or type_ == ir.JSON
 
 
 def _list(check_item: _Nested) -> _Nested:

@@ -22,10 +22,15 @@ Out = TypeVar("Out")
 
 @frozen
 class PythonParts:
-    """What a workflow written in Python brings along: its functions, clients and result's class."""
+    """What a workflow written in Python brings along.
+
+    `answers` has, by agent, the classes that check more than a type can say; so may `takes`.
+    """
 
     tools: Mapping[str, Any] = Factory(dict)
     clients: Mapping[str, Any] = Factory(dict)
+    answers: Mapping[str, Any] = Factory(dict)
+    takes: Any = Any
     returns: Any = Any
 
 

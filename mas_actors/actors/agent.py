@@ -14,9 +14,11 @@ from mas_actors.actors.outcomes import Declined, Failure, Parked
 from mas_actors.actors.scope import Actor, Scope
 from mas_actors.actors.tool_call import call_tool
 from mas_actors.journal.events import Kind
+from mas_actors.models.bound import BoundAgent
 from mas_actors.models.conversation import Conversation
 from mas_actors.models.messages import ModelReply, ToolCall
 from mas_actors.models.replies import read_answer, read_arguments
+from mas_actors.tools.conversion import check_by_class
 from mas_compiler.diagnostics import listing
 from mas_compiler.plan.model import AgentPlan, GraphPlan, Offer, ToolPlan
 from mas_compiler.text import shorten, storable
@@ -57,14 +59,24 @@ class AgentActor(Actor[Activate, Value]):
                 await self._answer_all(calls, path)
                 continue
             try:
-                answer = read_answer(reply.text, agent.output)
-                return agent.contract.accept(self.run.id, message.input, answer)
+                return self._accept(reply, bound, path)
             except Invalid as invalid:
                 repairs += self._reject(path, invalid)
                 if repairs > MAX_REPAIRS:
                     raise self._give_up(reply, invalid, path) from None
                 conversation.ask_for_repair(storable(str(invalid)))
         raise AssertionError("a cap on model calls ends every conversation")
+
+    def _accept(self, reply: ModelReply, bound: BoundAgent, path: str) -> Value:
+        # A class may judge differently another day, but the conversation has gone on from here.
+        if rejection := self.run.journal.latest("failure", path):
+            raise Invalid(rejection.data["message"])
+        agent = self.message.agent
+        answer = read_answer(reply.text, agent.output)
+        output = agent.contract.accept(self.run.id, self.message.input, answer)
+        if bound.answer_class:
+            check_by_class(output, bound.answer_class)
+        return output
 
     def _reject(self, path: str, invalid: Invalid) -> bool:
         """Whether it counts: a retry or a resume brings a fresh allowance of repairs."""

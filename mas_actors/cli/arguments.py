@@ -38,14 +38,12 @@ def read_workflow(file: str) -> Workflow[Any, Any]:
     return found
 
 
-def read_tools(locations: tuple[str, ...]) -> list[Tool[..., Any]]:
-    """The `module:attribute` that named a workflow names its module's tools too."""
+def read_tools(locations: tuple[str, ...]) -> list[Any]:
+    """Tools, and Python workflows, which lend theirs. `module:attribute` names its module."""
     tools = []
     for location, _ in map(_split_attribute, locations):
         members = vars(_import(location)).values()
-        found = [member for member in members if isinstance(member, Tool)]
-        for workflow in (member for member in members if isinstance(member, Workflow)):
-            found += workflow.python.tools.values()
+        found = [member for member in members if isinstance(member, Tool | Workflow)]
         if not found:
             raise Mistake(f"{location} has no function marked @tool")
         tools += found

@@ -1,6 +1,7 @@
 """An agent bound to its client, with the parts of a request that never change."""
 
 from collections.abc import Callable
+from typing import Any
 
 from mas_actors.journal.totals import Totals
 from mas_actors.models.adapters import MessageAdapter
@@ -20,13 +21,18 @@ class BoundAgent:
     """`client` takes a run's totals, where a script keeps its place."""
 
     def __init__(
-        self, plan: AgentPlan, client: Callable[[Totals], ModelClient], adapter: MessageAdapter
+        self,
+        plan: AgentPlan,
+        client: Callable[[Totals], ModelClient],
+        adapter: MessageAdapter,
+        answer_class: Any,
     ) -> None:
         declared = plan.declared
         self.name = simple_name(plan.name)
         self.provider = simple_name(declared.provider)
         self.model = declared.model
         self.client = client
+        self.answer_class = answer_class
         self.render = adapter.render
         self.output_schema = plan.output.json_schema
         in_json = ANSWER_IN_JSON + json_text(self.output_schema)

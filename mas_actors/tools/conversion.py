@@ -1,18 +1,16 @@
 """Between the engine's plain values and the host's own classes."""
 
-import dataclasses
 import enum
-from collections.abc import Callable, Mapping, Set
+from collections.abc import Callable
+from copy import deepcopy
 from datetime import date, datetime, time
 from decimal import Decimal
 from functools import cache, partial
-from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 from uuid import UUID
 
-import attrs
-
-from mas_compiler.builder.annotations import is_pydantic_model, symbol_of
+from mas_compiler.builder.annotations import Parameters
+from mas_compiler.builder.plain import is_pydantic_model, plain, symbol_of
 from mas_compiler.jsontext import json_text
 from mas_compiler.text import shorten
 from mas_compiler.values import Invalid, Value
@@ -37,6 +35,15 @@ def to_python(value: Value, annotation: Any) -> Any:
         raise Invalid(f"{type(error).__name__}: {error}") from error
 
 
+def check_by_class(value: Value, annotation: Any) -> None:
+    """Raises `Invalid` if the host's own validators refuse the value. They get a copy."""
+    if isinstance(annotation, Parameters):
+        for field in (field for field in annotation.fields if field.name in value):
+            check_by_class(value[field.name], field.annotation)
+    elif annotation is not Any:
+        to_python(deepcopy(value), annotation)
+
+
 def from_python(value: Any, check: Callable[[Any], Value]) -> Value:
     """Most values are plain already, and pass without the cost of a conversion."""
     try:
@@ -44,43 +51,10 @@ def from_python(value: Any, check: Callable[[Any], Value]) -> Value:
     except Invalid:
         pass
     try:
-        plain = _plain(value)
+        converted = plain(value)
     except RecursionError:
         raise Invalid("the value contains itself") from None
-    return check(plain)
-
-
-def _plain(value: Any) -> Any:
-    """By what the value is: annotations may be wrong, or name classes that are out of reach."""
-    match value:
-        case enum.Enum():
-            return symbol_of(value)
-        case date() | time():
-            return value.isoformat()
-        case UUID() | PurePath():
-            return str(value)
-        case Mapping():
-            return {_plain_key(key): _plain(content) for key, content in value.items()}
-        case list() | tuple() | Set():
-            return [_plain(item) for item in value]
-    names = _field_names(value)
-    return value if names is None else {name: _plain(getattr(value, name)) for name in names}
-
-
-def _plain_key(key: Any) -> Any:
-    plain = _plain(key)
-    return plain if isinstance(plain, str) else key
-
-
-def _field_names(value: Any) -> list[str] | None:
-    cls: Any = type(value)
-    if is_pydantic_model(cls):
-        return [*cls.model_fields, *(value.model_extra or ()), *cls.model_computed_fields]
-    if attrs.has(cls):
-        return list(attrs.fields_dict(cls))
-    if dataclasses.is_dataclass(cls):
-        return [field.name for field in dataclasses.fields(cls)]
-    return None
+    return check(converted)
 
 
 def _scalar(sources: tuple[type, ...], value: Value, cls: type) -> Any:

@@ -28,6 +28,7 @@ from mas_actors import (
     or_else,
     parallel,
     record,
+    remainder,
     run_id,
     select,
     smallest,
@@ -159,7 +160,7 @@ def checkout(order: Order) -> Summary:
     def revise(text: str, round: int) -> str:
         review = critic.using(name="review", limits=Limits(model_calls=8))(text, round, input=order)
         return when(
-            review.approved & (round % 2 == 1),
+            review.approved & (remainder(round, 2) == 1),
             lambda: revise.done(text),
             elif_=[(contains([3, 4], round), lambda: fail("no draft was approved"))],
             otherwise=lambda: revise.again(text + review.advice, round + 1),

@@ -1,16 +1,31 @@
 """Each mistake is reported at its own Python line, with the right spelling."""
 
 import inspect
+import json
 import shutil
 import subprocess
 import sys
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 
 import pydantic
 import pytest
 
-from mas_actors import Agent, CompileError, Limits, each, loop, parallel, tool, when, workflow
+from mas_actors import (
+    Agent,
+    CompileError,
+    Limits,
+    ask,
+    each,
+    loop,
+    or_else,
+    parallel,
+    select,
+    tool,
+    when,
+    workflow,
+)
 from support import ROOT
 
 
@@ -26,7 +41,31 @@ def pay(amount: int) -> str:
     return "paid"
 
 
+@tool(effect="read")
+def find(total: int) -> str | None:
+    return None
+
+
+@tool(effect="read")
+def now() -> datetime:
+    return datetime.now()
+
+
 MISTAKES = [
+    (lambda t: "a" if t.total in {1, 2} else "b", "TMAS1011", "contains(["),
+    (lambda t: {1: "a"}.get(t.total, "b"), "TMAS1011", "switch("),
+    (lambda t: "none" if find(t.total) is None else "some", "TMAS1011", "or_else("),
+    (lambda t: "none" if (found := find(1)) is None else found, "TMAS1011", "or_else("),
+    (lambda t: "text" if isinstance(t.note, str) else "none", "TMAS1011", "or_else("),
+    (lambda t: f"{t.total}"[:100], "TMAS1011", "in a tool"),
+    (lambda t: f"{t.note}".strip(), "TMAS1011", "in a tool"),
+    (lambda t: f"a {t.note}".replace("x", "y"), "TMAS1011", "in a tool"),
+    (lambda t: "a" if "urgent" in f"{t.note}" else "b", "TMAS1011", "in a tool"),
+    (lambda t: select(t.total > 1, pay(1), pay(2)), "TMAS1011", "when(condition"),
+    (lambda t: or_else(t.note, pay(2)), "TMAS1011", "when(condition"),
+    (lambda t: pay(abs(t.total)), "TMAS1011", "in a tool"),
+    (lambda t: select(now() > now(), "a", "b"), "TMAS1011", "in a tool"),
+    (lambda t: t.nte, "TMAS1004", "did you mean `note`?"),
     (lambda t: "a" if t.total > 1 else "b", "TMAS1011", "when(condition"),
     (lambda t: t.total > 1 and t.total < 5, "TMAS1011", "`&`"),
     (lambda t: [tag for tag in t.tags], "TMAS1011", "each(items"),  # noqa: C416
@@ -42,7 +81,7 @@ MISTAKES = [
     (lambda t: pay(object()), "TMAS1011", "use plain values"),
     (lambda t: pay(t.totl), "TMAS1004", "did you mean `total`?"),
     (lambda t: pay(t.tags), "TMAS1004", "`Int`"),
-    (lambda t: pay.using(retry=1)(1), "TMAS1011", "effect idempotent"),
+    (lambda t: pay.using(retry=1)(1), "TMAS1011", 'effect="idempotent"'),
     (lambda t: each(t.tags, lambda tag: tag, max=0)[0], "TMAS1007", "raise it"),
 ]
 
@@ -87,13 +126,71 @@ def test_text_that_was_changed_after_formatting_is_refused():
     assert "unchanged" in refusal(lambda t: Agent("A", provider="P", model="m", system=f"{t}")())
 
 
-def test_a_result_cannot_escape_its_branch():
-    def body(ticket):
-        escaped = []
-        when(ticket.total > 1, lambda: escaped.append(pay(1)))
-        return escaped[0]
+def test_text_that_was_escaped_after_formatting_is_refused():
+    assert "unchanged" in refusal(lambda t: json.dumps({"q": f"hi {t.total}"}))
 
-    assert "TMAS1003" in refusal(body)
+
+def test_a_branch_cannot_change_python_values():
+    def appending(ticket):
+        flags = []
+        when(ticket.total > 100, lambda: flags.append("fraud"))
+        return "".join(flags)
+
+    def counting(ticket):
+        count = 0
+
+        def bump():
+            nonlocal count
+            count += 1
+
+        each(ticket.tags, lambda tag: bump(), max=3)
+        return str(count)
+
+    def setting(ticket):
+        draft = Ticket(0, [], None)
+        when(ticket.total > 100, lambda: setattr(draft, "note", "big"))
+        return draft.note
+
+    assert "changes `flags`" in refusal(appending)
+    assert "changes `count`" in refusal(counting)
+    assert "changes `draft`" in refusal(setting)
+
+
+def test_a_return_in_a_branch_is_not_an_early_return():
+    def body(ticket):
+        when(ticket.total > 100, lambda: "too big")
+        return pay(ticket.total)
+
+    assert "leaves only its branch" in refusal(body)
+
+
+def test_pythons_own_tests_and_handlers_are_found_in_helpers():
+    def describe(note):
+        return "none" if note is None else "some"
+
+    def matching(ticket):
+        match ticket.note:
+            case None:
+                return "none"
+        return "some"
+
+    def catching(ticket):
+        try:
+            return pay(ticket.total)
+        except ValueError:
+            return "fallback"
+
+    assert "cannot test it" in refusal(lambda t: describe(t.note))
+    assert "cannot test it" in refusal(matching)
+    assert "try_(" in refusal(catching)
+
+
+def test_a_union_of_classes_is_refused():
+    @dataclass
+    class Other:
+        name: str
+
+    assert "union of classes" in refusal(lambda t: ask(Ticket | Other, "Which?"))
 
 
 def test_a_value_cannot_leak_into_another_workflow():
@@ -132,17 +229,19 @@ def test_options_of_the_wrong_type_are_refused():
     assert "/limits/time" in refusal(lambda t: pay.using(limits=Limits(time=5))(1))
 
 
-def test_a_validating_class_points_to_record():
-    class Strict(pydantic.BaseModel):
-        total: int
+def test_a_class_that_checks_itself_is_neither_built_early_nor_asked_for():
+    @dataclass
+    class Cents:
+        amount: int
 
-    with pytest.raises(pydantic.ValidationError) as raised:
+        def __post_init__(self):
+            self.amount *= 100
 
-        @workflow
-        def broken(ticket: Ticket) -> Strict:
-            return Strict(total=ticket.total)
+    class Bounded(pydantic.BaseModel):
+        amount: int = pydantic.Field(le=100)
 
-    assert "record(Class" in raised.value.__notes__[0]
+    assert "record(Cents" in refusal(lambda t: Cents(t.total))
+    assert "use a plain class" in refusal(lambda t: ask(list[Bounded], "How much?"))
 
 
 def test_a_workflow_must_be_a_plain_annotated_function():

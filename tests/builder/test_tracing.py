@@ -13,15 +13,20 @@ from mas_actors import (
     Agent,
     Engine,
     ModelReply,
+    Refused,
     RunFailed,
     RunWaiting,
     ToolContext,
+    Workflow,
+    allow,
     child,
     each,
     fail,
     let,
     loop,
+    or_else,
     parallel,
+    quotient,
     record,
     tool,
     total,
@@ -216,7 +221,10 @@ async def test_fail_is_caught_with_its_message(run):
         (lambda xs: xs[1] // xs[0], 3),
         (lambda xs: xs[1] / Decimal(2), Decimal("3.5")),
         (lambda xs: let(xs[1] * Decimal("1.0")) / xs[0], Decimal("3.5")),
-        (lambda xs: 10 - xs[0] * -xs[1] % 5, 14),
+        (lambda xs: 10 - xs[0] * -xs[1] % 5, 10 - 2 * -7 % 5),
+        (lambda xs: -xs[1] // xs[0], -7 // 2),
+        (lambda xs: xs[1] % -xs[0], 7 % -2),
+        (lambda xs: quotient(-xs[1], xs[0]), -3),
     ],
 )
 async def test_arithmetic(run, compute, expected):
@@ -291,3 +299,99 @@ def test_outside_a_workflow_a_tool_is_its_function():
         return a + b
 
     assert add(1, b=2) == 3
+
+
+async def test_an_explicit_none_is_not_a_default_and_guards_see_what_the_tool_gets(db):
+    @tool
+    def purge(limit: int | None = 10) -> int:
+        return limit or 0
+
+    guarded = allow(purge, approve=lambda _, args: or_else(args.limit, 1000) > 10)
+    cleaner = Agent("Cleaner", provider="P", model="m", tools=[guarded])
+
+    @workflow
+    def clean() -> str:
+        return cleaner()
+
+    def script(**args):
+        call = {"type": "tool_call", "tool": "purge", "args": args}
+        return {"Cleaner": [call, {"type": "text", "template": "last_tool_result"}]}
+
+    async with Engine(db, scripts=script()) as engine:
+        assert await engine.run(clean, {}) == "10"
+    async with Engine(db, scripts=script(limit=None)) as engine:
+        with pytest.raises(RunWaiting) as waiting:
+            await engine.run(clean, {})
+    assert waiting.value.pending[0].args == {"limit": None}
+
+
+async def test_defaults_are_part_of_the_value(run):
+    @dataclass
+    class Backoff:
+        seconds: int = 1
+
+    @dataclass
+    class Options:
+        backoff: Backoff = field(default_factory=Backoff)
+        retries: int | None = 5
+        tags: list[str] = field(default_factory=lambda: ["a"])
+
+    @workflow
+    def is_default(options: Options) -> bool:
+        return options == Options()
+
+    assert await run(is_default, {}) is True
+    assert await run(is_default, {"retries": None}) is False
+
+
+class Payment(pydantic.BaseModel):
+    amount: int = pydantic.Field(gt=0, le=100)
+
+
+async def test_a_classs_own_constraints_hold_for_inputs_and_answers(db):
+    clerk = Agent("Clerk", provider="P", model="m", output=Payment)
+
+    @workflow
+    def settle(request: Payment) -> int:
+        return double(clerk(request).amount)
+
+    replies = [{"type": "text", "text": f'{{"amount": {amount}}}'} for amount in (99999, 7)]
+    async with Engine(db, scripts={"Clerk": replies}) as engine:
+        assert await engine.run(settle, {"amount": 5}) == 14
+        with pytest.raises(Refused, match="greater than 0"):
+            await engine.run(settle, {"amount": -5})
+    stored = Workflow.from_json(settle.to_json())
+    async with Engine(db, scripts={"Clerk": replies}, tools=[double]) as engine:
+        with pytest.raises(Refused, match="must pass a Python class"):
+            await engine.run(stored, {"amount": 5})
+    async with Engine(db, scripts={"Clerk": replies}, tools=[settle]) as engine:
+        assert await engine.run(stored, {"amount": 5}) == 14
+
+
+async def test_a_date_in_the_input_is_checked_before_the_run(run):
+    @workflow
+    def echo(job: Job) -> int:
+        return job.coats
+
+    with pytest.raises(Refused, match="isoformat"):
+        await run(echo, {"due": "soon", "paints": []})
+
+
+async def test_natural_python_that_is_right_is_taken(run):
+    @tool
+    def shout(text: str) -> str:
+        return text.upper()
+
+    def prompt(subject, extra=None):
+        ending = "" if extra is None else f" and {extra}"
+        return f"""
+            paint {subject}{ending}.
+        """.strip()
+
+    @workflow
+    def describe(paint: Paint, coats: int) -> str:
+        loud, count = when(coats > 1, lambda: (shout(paint.finish), coats), lambda: ("plain", 1))
+        return prompt(loud, count)
+
+    given = {"paint": {"colour": "RED", "finish": "matt"}, "coats": 2}
+    assert await run(describe, given) == "paint MATT and 2."

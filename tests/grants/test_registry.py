@@ -1,7 +1,18 @@
 import attrs
 import pytest
 
-from mas_actors import Catalog, CompileError, Engine, Refused, Registry, RunFailed, ir, validate
+from mas_actors import (
+    Catalog,
+    CompileError,
+    Engine,
+    Refused,
+    Registry,
+    RunFailed,
+    ir,
+    tool,
+    validate,
+    workflow,
+)
 
 HOST = {"provider": "Main", "definition": {"kind": "host"}, "model": "small"}
 
@@ -141,3 +152,16 @@ async def test_a_catalogs_caps_are_ceilings_over_the_defaults(db, mail):
     async with Engine(db, catalog=catalog, scripts=script) as engine:
         with pytest.raises(RunFailed, match="the host's cap `model_calls` of 1"):
             await engine.run(mail(CHATTY), 1)
+
+
+def test_grants_take_tool_functions_in_any_order():
+    @tool(effect="read")
+    def look(name: str) -> str:
+        return name
+
+    @workflow
+    def peek(name: str) -> str:
+        return look(name)
+
+    assert validate(peek, registry=Registry(tools=[look]), catalog=Catalog(tools={look})) == []
+    assert Catalog(tools=["b", "a"]).version == Catalog(tools=["a", "b"]).version

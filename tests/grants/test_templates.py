@@ -172,5 +172,5 @@ async def test_instances_of_a_python_template_keep_its_functions(db):
 
     template = Template(greet, Style, {"/workflows/greet/body/nodes/0/cases/0/when/value": "loud"})
     async with Engine(db) as engine:
-        assert await engine.run(template.instantiate({"loud": True}), "hi") == "HI"
+        assert await engine.run(template.instantiate(Style(loud=True)), "hi") == "HI"
         assert await engine.run(template.instantiate({"loud": None}), "hi") == "hi"

@@ -6,11 +6,11 @@ from typing import Any, Generic, TypeVar, Unpack, overload
 from attrs import field, frozen
 
 from mas_compiler import ir
-from mas_compiler.builder.annotations import NO_DEFAULT
+from mas_compiler.builder.annotations import NO_DEFAULT, is_stricter_than_its_type
 from mas_compiler.builder.callees import Callee, Contracts, compute, trace_contracts
 from mas_compiler.builder.symbolic import context_of, lift, members
 from mas_compiler.builder.tools import Tool
-from mas_compiler.builder.trace import Trace, here
+from mas_compiler.builder.trace import Trace, here, refuse_unknown_options
 from mas_compiler.builder.workflows import Child
 from mas_compiler.diagnostics import Span
 from mas_compiler.workflow import Workflow
@@ -101,8 +101,7 @@ class Agent(Callee, Generic[Out]):
         output: Any = str,
         **options: Unpack[AgentOptions],
     ) -> None:
-        if unknown := options.keys() - AgentOptions.__annotations__.keys():
-            raise TypeError(f"an Agent has no option `{unknown.pop()}`")
+        refuse_unknown_options("an Agent", options, AgentOptions)
         self.name = name
         self._provider = provider
         self._model = model
@@ -134,11 +133,14 @@ class Agent(Callee, Generic[Out]):
             limits=options.get("limits"),
             adapter=ir.AdapterPin(adapter) if isinstance(adapter, str) else adapter,
             description=options.get("description"),
+            host_checked=trace.mapped(lambda: is_stricter_than_its_type(self._output)),
             origin=self._origin,
             **trace_contracts(options, takes, self._output),
         )
         trace.declare("agents", {self.name: agent})
         trace.agents[self.name] = options
+        if agent.host_checked:
+            trace.answers[self.name] = self._output
 
     def _declare_provider(self, trace: Trace) -> str:
         given = self._provider

@@ -8,16 +8,28 @@ from datetime import date, datetime, time
 from decimal import Decimal
 from pathlib import Path
 from types import NoneType
-from typing import Annotated, Any, Literal, get_args, get_origin, get_type_hints, is_typeddict
+from typing import (
+    Annotated,
+    Any,
+    Literal,
+    NotRequired,
+    Required,
+    get_args,
+    get_origin,
+    get_type_hints,
+    is_typeddict,
+)
 from uuid import UUID
 
 import attrs
 from attrs import frozen
 
 from mas_compiler import ir
+from mas_compiler.builder.plain import is_pydantic_model, plain, symbol_of
 from mas_compiler.ir.codec import alternatives, digest
 from mas_compiler.ir.declarations import unique_name
-from mas_compiler.ir.types import BUILT_IN
+from mas_compiler.ir.types import BUILT_IN, takes_null
+from mas_compiler.jsontext import json_text
 
 NO_DEFAULT: Any = inspect.Parameter.empty
 WRITTEN_AS_TEXT = (date, datetime, time, UUID, Path)
@@ -40,12 +52,13 @@ class Unmappable(TypeError):
 
 @frozen
 class PythonField:
-    """A class's field or a function's parameter. A computed default is `NO_DEFAULT` here."""
+    """A class's field or a function's parameter. `factory` makes its default, if that is made."""
 
     name: str
     annotation: Any
     optional: bool
     default: Any = NO_DEFAULT
+    factory: Any = None
     description: str | None = None
 
 
@@ -54,14 +67,6 @@ class Parameters:
     """A function's parameters, standing where the annotation of a record would."""
 
     fields: tuple[PythonField, ...]
-
-
-def is_pydantic_model(annotation: Any) -> bool:
-    return isinstance(annotation, type) and hasattr(annotation, "model_validate")
-
-
-def symbol_of(member: enum.Enum) -> str:
-    return member.value if isinstance(member.value, str) else member.name
 
 
 def bare(annotation: Any) -> Any:
@@ -80,15 +85,12 @@ def fields_of(cls: Any) -> list[PythonField] | None:
     if not isinstance(cls, type):
         return None
     if is_pydantic_model(cls):
+        declared = cls.model_fields.items()  # type: ignore[attr-defined]
         return [
             PythonField(
-                name,
-                f.annotation,
-                not f.is_required(),
-                _default(f.default, f.default_factory),
-                f.description,
+                name, f.annotation, not f.is_required(), f.default, f.default_factory, f.description
             )
-            for name, f in cls.model_fields.items()  # type: ignore[attr-defined]
+            for name, f in declared
         ]
     if not (attrs.has(cls) or dataclasses.is_dataclass(cls) or is_typeddict(cls)):
         return None
@@ -96,44 +98,77 @@ def fields_of(cls: Any) -> list[PythonField] | None:
         hints = get_type_hints(cls, localns={cls.__name__: cls}, include_extras=True)
     except NameError as error:
         raise Unmappable(f"an annotation of `{cls.__name__}` cannot be read: {error}") from None
-    return [
-        PythonField(name, hints.get(name, Any), optional, default)
-        for name, optional, default in _declared_fields(cls)
-    ]
-
-
-def _declared_fields(cls: Any) -> list[tuple[str, bool, Any]]:
-    if attrs.has(cls):
-        return [
-            (
-                f.name,
-                f.default is not attrs.NOTHING,
-                _default(f.default, getattr(f.default, "factory", None)),
-            )
-            for f in attrs.fields(cls)
-        ]
     if is_typeddict(cls):
-        return [(name, name in cls.__optional_keys__, NO_DEFAULT) for name in cls.__annotations__]
-    missing = dataclasses.MISSING
-    return [
-        (
-            f.name,
-            (f.default, f.default_factory) != (missing, missing),
-            _default(f.default, f.default_factory),
-        )
-        for f in dataclasses.fields(cls)
-    ]
+        return [PythonField(name, hint, _may_lack(cls, name, hint)) for name, hint in hints.items()]
+    return [_attribute(field, hints.get(field.name, Any)) for field in _attributes(cls)]
 
 
-def _default(value: Any, factory: Any) -> Any:
-    return factory() if factory in (list, dict, tuple) else plain_default(value)
+def _may_lack(typed_dict: Any, name: str, hint: Any) -> bool:
+    """`__optional_keys__` does not see a marker in a postponed annotation."""
+    if get_origin(hint) in (Required, NotRequired):
+        return get_origin(hint) is NotRequired
+    return name in typed_dict.__optional_keys__
 
 
-def plain_default(value: Any) -> Any:
-    """A default that a workflow can hold as a literal, else `NO_DEFAULT`."""
-    is_marker = value is attrs.NOTHING or value is dataclasses.MISSING
-    is_plain = isinstance(value, str | int | float | Decimal | enum.Enum | list | tuple | None)
-    return value if is_plain and not is_marker else NO_DEFAULT
+def _attributes(cls: Any) -> Any:
+    return attrs.fields(cls) if attrs.has(cls) else dataclasses.fields(cls)
+
+
+def _attribute(field: Any, hint: Any) -> PythonField:
+    default = field.default
+    factory = getattr(default, "factory", getattr(field, "default_factory", None))
+    if callable(factory):
+        return PythonField(field.name, hint, True, factory=factory)
+    if default is attrs.NOTHING or default is dataclasses.MISSING:
+        return PythonField(field.name, hint, False)
+    return PythonField(field.name, hint, True, default)
+
+
+def _default_json(field: PythonField, type_: ir.Type) -> str | None:
+    """`None` where a workflow cannot hold the default: it is no JSON, or differs each time."""
+    default = field.default
+    try:
+        if fields_of(field.factory) is not None:
+            return "{}"  # The class's own defaults fill it in.
+        if field.factory:
+            is_collection = isinstance(type_, ir.ListOf) or type_ == ir.JSON
+            if not is_collection or (default := field.factory()) != field.factory():
+                return None
+        if not field.optional or (default is None and not takes_null(type_)):
+            return None
+        return json_text(plain(sorted(default) if isinstance(default, abc.Set) else default))
+    except TypeError:
+        return None
+
+
+def checks_itself(annotation: Any) -> bool:
+    """Whether a class in it has validators or constraints, which no type of ours can hold."""
+    return any(map(_has_checks, _annotations_in(annotation)))
+
+
+def is_stricter_than_its_type(annotation: Any) -> bool:
+    """A `date` is one such, as its type is `String`."""
+    return any(_has_checks(a) or a in WRITTEN_AS_TEXT for a in _annotations_in(annotation))
+
+
+def _annotations_in(root: Any) -> list[Any]:
+    found = [bare(root)]
+    for annotation in found:
+        fields = fields_of(annotation) or ()
+        inner = map(bare, [*get_args(annotation), *(field.annotation for field in fields)])
+        found += [new for new in inner if new not in found]
+    return found
+
+
+def _has_checks(cls: Any) -> bool:
+    if is_pydantic_model(cls):
+        decorators = cls.__pydantic_decorators__
+        has_constraints = any(field.metadata for field in cls.model_fields.values())
+        return bool(has_constraints or decorators.field_validators or decorators.model_validators)
+    if isinstance(cls, type) and attrs.has(cls):
+        has_validators = any(field.validator or field.converter for field in attrs.fields(cls))
+        return has_validators or hasattr(cls, "__attrs_post_init__")
+    return isinstance(cls, type) and hasattr(cls, "__post_init__")
 
 
 def docstring(owner: Any) -> str | None:
@@ -165,9 +200,11 @@ class TypeMapper:
         options = alternatives(annotation)
         if len(options) > 1:
             present = [option for option in options if option is not NoneType]
+            if len(present) > 1 and any(fields_of(bare(option)) for option in present):
+                raise Unmappable("a union of classes cannot be a type; use one class with an enum")
             inner = self.type_of(present[0]) if len(present) == 1 else ir.JSON
             return inner if inner == ir.JSON else ir.Nullable(inner)
-        if getattr(origin, "_name", None) in ("Required", "NotRequired"):
+        if origin in (Required, NotRequired):
             return self.type_of(args[0])
         if origin in _ANYTHING:
             return ir.JSON
@@ -188,7 +225,8 @@ class TypeMapper:
     def _field(self, field: PythonField) -> ir.Field:
         notes = get_args(field.annotation) if get_origin(field.annotation) is Annotated else ()
         description = next((note for note in notes if isinstance(note, str)), field.description)
-        return ir.Field(field.name, self.type_of(field.annotation), field.optional, description)
+        type_ = self.type_of(field.annotation)
+        return ir.Field(field.name, type_, field.optional, description, _default_json(field, type_))
 
     def _enum(self, annotation: Any, name: str, symbols: tuple[str, ...]) -> ir.Type:
         if annotation not in self._names:

@@ -9,7 +9,8 @@ from typing import Any, NoReturn, TypeVar, overload
 from attrs import frozen
 
 from mas_compiler import ir
-from mas_compiler.builder.annotations import symbol_of
+from mas_compiler.builder.plain import symbol_of
+from mas_compiler.builder.side_effects import unchanged_by
 from mas_compiler.builder.symbolic import annotation_of, label_of, lift, stand_in
 from mas_compiler.builder.trace import Leave, current, here, mistake
 from mas_compiler.sequence import Sequence
@@ -39,11 +40,21 @@ class Traced:
 
 
 def yielding(value: Any) -> ir.End | None:
+    if isinstance(value, tuple):
+        value = {str(index): item for index, item in enumerate(value)}
     return None if value is None else ir.Yield(lift(value), origin=here())
 
 
 def trace_block(
     body: Callable[[], Any], loop: object, ending: Callable[[Any], ir.End | None] = yielding
+) -> Traced:
+    """For a block that a run may skip or repeat."""
+    with unchanged_by(body):
+        return trace_body(body, loop, ending)
+
+
+def trace_body(
+    body: Callable[[], Any], loop: object, ending: Callable[[Any], ir.End | None]
 ) -> Traced:
     sequence = Sequence()
     with current().inside(sequence, loop):
@@ -174,4 +185,9 @@ def merged(node: ir.Node, branches: list[Traced]) -> Any:
     if all(branch.leaves for branch in branches):
         raise Leave(None)
     values = [branch.value for branch in branches if branch.value is not None]
+    if values and isinstance(values[0], tuple):
+        items = [
+            (ir.Get(result, str(index), origin=here()), v) for index, v in enumerate(values[0])
+        ]
+        return tuple(stand_in(get, annotation_of(item), label_of(item)) for get, item in items)
     return stand_in(result, annotation_of(values[0]), label_of(values[0])) if values else None

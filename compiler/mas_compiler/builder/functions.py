@@ -41,6 +41,16 @@ def contains(items: Sequence[T], item: T) -> bool:
     return binary("in", item, items)
 
 
+def quotient(dividend: int, divisor: int) -> int:
+    """Rounded toward zero, as `.mail`'s `/` is. Python's `//` rounds down."""
+    return binary("/", dividend, divisor)
+
+
+def remainder(dividend: Number, divisor: Number) -> Number:
+    """What `quotient` leaves, as `.mail`'s `%` is."""
+    return binary("%", dividend, divisor)
+
+
 def not_(condition: bool) -> bool:
     return stand_in(ir.Unary("not", lift(condition), origin=here()), bool)
 

@@ -8,8 +8,7 @@ from typing import Any, Generic, NoReturn, ParamSpec, TypeVar, cast
 from attrs import frozen
 
 from mas_compiler import ir
-from mas_compiler.builder.annotations import NO_DEFAULT
-from mas_compiler.builder.control import parameter_name, trace_block, yielding
+from mas_compiler.builder.control import parameter_name, trace_block
 from mas_compiler.builder.signatures import Signature
 from mas_compiler.builder.symbolic import annotation_of, item_of, lift, members, stand_in
 from mas_compiler.builder.trace import Leave, current, here, mistake
@@ -43,7 +42,7 @@ def each(
     def ending(value: Any) -> ir.End | None:
         if isinstance(value, _Filtered):
             return ir.Yield(lift(value.value), value.condition, origin=here())
-        return yielding(value)
+        return None if value is None else ir.Yield(lift(value), origin=here())
 
     trace = current()
     node_id, over = trace.ids.next("for"), lift(items)
@@ -69,8 +68,7 @@ class Loop(Generic[P, R]):
         trace, signature, name = current(), self._signature, self._function.__name__
         if self._variables is not None:
             raise mistake("a loop cannot call itself", f"continue with `{name}.again(…)`")
-        if NO_DEFAULT in (signature.returns, *(p.annotation for p in signature.parameters)):
-            raise mistake(f"loop `{name}` lacks a type", "annotate its parameters and its result")
+        signature.demand_annotations(f"loop `{name}`")
         node_id, first = trace.step_id(name), signature.arguments(args, kwargs, defaults=True)
         with trace.variables(*first) as variables:
             self._variables = dict(zip(first, variables, strict=True))

@@ -11,6 +11,19 @@ from typing import Any
 from mas_compiler.diagnostics import Source, Span
 
 _OUR_FOLDER = str(Path(__file__).parent)
+_STANDARD_LIBRARY = str(Path(linecache.__file__).parent)
+_LIBRARIES = {"mas_compiler", "attr", "attrs", "pydantic"}
+
+
+@lru_cache(maxsize=1024)
+def _is_users_file(path: str) -> bool:
+    is_library = any(part in _LIBRARIES for part in Path(path).parts)
+    is_standard = path.startswith(_STANDARD_LIBRARY) and "-packages" not in path
+    return not (is_library or is_standard or path.startswith("<frozen"))
+
+
+def is_users(code: CodeType) -> bool:
+    return _is_users_file(code.co_filename)
 
 
 def users_frame() -> FrameType:
@@ -27,6 +40,12 @@ def span_in(frame: FrameType) -> Span:
     return span_at(
         frame.f_code.co_filename, line, column, end_column if last_line == line else None
     )
+
+
+def end_of_expression(frame: FrameType) -> tuple[int | None, int | None]:
+    """The line and column at which the expression that the frame is evaluating ends."""
+    _, line, _, column = _positions(frame.f_code)[frame.f_lasti // 2]
+    return line, column
 
 
 def span_of(function: Any) -> Span | None:

@@ -5,9 +5,10 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import Any, get_type_hints
 
-from mas_compiler.builder.annotations import NO_DEFAULT, PythonField, plain_default
+from mas_compiler.builder.annotations import NO_DEFAULT, PythonField
 from mas_compiler.builder.origins import users_frame
 from mas_compiler.builder.trace import mistake
+from mas_compiler.diagnostics import Span
 
 
 class Signature:
@@ -29,7 +30,7 @@ class Signature:
                 name,
                 self._evaluated(parameter.annotation),
                 parameter.default is not NO_DEFAULT,
-                plain_default(parameter.default),
+                parameter.default,
             )
             for name, parameter in self.python.parameters.items()
             if parameter.kind in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY)
@@ -38,6 +39,10 @@ class Signature:
     @cached_property
     def returns(self) -> Any:
         return self._evaluated(self.python.return_annotation)
+
+    def demand_annotations(self, what: str, origin: Span | None = None) -> None:
+        if NO_DEFAULT in (self.returns, *(parameter.annotation for parameter in self.parameters)):
+            raise mistake(f"{what} lacks a type", "annotate its parameters and its result", origin)
 
     def arguments(
         self,

@@ -11,8 +11,8 @@ from mas_compiler.builder.annotations import Parameters, PythonField, bare, docs
 from mas_compiler.builder.callees import Callee, Contracts, trace_contracts
 from mas_compiler.builder.origins import span_of
 from mas_compiler.builder.signatures import Signature
-from mas_compiler.builder.symbolic import members
-from mas_compiler.builder.trace import Trace, mistake, tracing
+from mas_compiler.builder.symbolic import is_symbol, members
+from mas_compiler.builder.trace import Trace, mistake, refuse_unknown_options, tracing
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -60,8 +60,7 @@ class Tool(Callee, Generic[P, R]):
     kind = "tool"
 
     def __init__(self, function: Callable[..., Any], **options: Unpack[ToolOptions]) -> None:
-        if unknown := options.keys() - ToolOptions.__annotations__.keys():
-            raise TypeError(f"@tool has no option `{unknown.pop()}`")
+        refuse_unknown_options("@tool", options, ToolOptions)
         update_wrapper(self, function, updated=())
         self.function = function
         self.name = options.get("name") or function.__name__
@@ -89,7 +88,12 @@ class Tool(Callee, Generic[P, R]):
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         if not tracing():
             return cast(R, self.function(*args, **kwargs))
-        given = members(self._signature.arguments(args, kwargs, without="ctx"))
+        arguments = self._signature.arguments(args, kwargs, without="ctx")
+        for parameter in self.parameters:
+            # To Python, a `Literal` or a `StrEnum` is a string.
+            if parameter.annotation is str and is_symbol(arguments.get(parameter.name)):
+                arguments[parameter.name] = arguments[parameter.name].value
+        given = members(arguments)
         return cast(R, self._step(ir.Task, self.returns, given))
 
     def declare(self, trace: Trace) -> None:

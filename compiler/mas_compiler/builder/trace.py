@@ -4,14 +4,13 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
-from types import CodeType, FrameType
 from typing import Any, TypeVar
 
 from mas_compiler import ir
 from mas_compiler.builder.annotations import TypeMapper, Unmappable
 from mas_compiler.builder.origins import span_in, users_frame
 from mas_compiler.diagnostics import CompileError, Diagnostic, Span
-from mas_compiler.ir.declarations import unique_name
+from mas_compiler.ir.declarations import SECTIONS, unique_name
 from mas_compiler.sequence import Numbering, Sequence
 
 T = TypeVar("T")
@@ -31,17 +30,15 @@ class Trace:
 
     def __init__(self) -> None:
         self.mapper = TypeMapper()
-        self.sections: dict[str, dict[str, Any]] = {
-            name: {} for name in ("types", "tools", "providers", "agents", "workflows")
-        }
+        self.sections: dict[str, dict[str, Any]] = {name: {} for name in SECTIONS}
         self.functions: dict[str, Any] = {}
         self.clients: dict[str, Any] = {}
         self.agents: dict[str, object] = {}
         self.sequence: Sequence | None = None
         self.loop: object = None
         self.ids = Numbering()
-        self.frames: dict[FrameType, None] = {}
-        self.entry: tuple[CodeType, Mapping[str, Any]] | None = None
+        self.answers: dict[str, Any] = {}
+        self.on_step: Callable[[], None] = lambda: None
         self.formatted: list[ir.Expression] = []
         self._steps: Counter[str] = Counter()
         self._variables = ["input"]
@@ -74,16 +71,13 @@ class Trace:
         finally:
             del self._variables[outer:]
 
-    def scopes(self) -> list[tuple[CodeType, Mapping[str, Any]]]:
-        """The user's functions that took part, each with its local names."""
-        seen = [(frame.f_code, frame.f_locals) for frame in self.frames]
-        return [self.entry, *seen] if self.entry else [*seen]
-
     def add(self, node: ir.Node) -> ir.Result:
         if self.sequence is None:
             hint = "call it in the workflow, and pass its result in"
             raise mistake("a contract or guard can only compute; it cannot call or branch", hint)
         self.sequence.add(node)
+        if not isinstance(node, ir.Let):
+            self.on_step()
         return ir.Result(node.id, origin=node.origin)
 
     def step_id(self, callee: str) -> str:
@@ -119,11 +113,14 @@ def current() -> Trace:
 
 
 def here() -> Span:
-    frame = users_frame()
-    if trace := tracing():
-        trace.frames[frame] = None
-    return span_in(frame)
+    return span_in(users_frame())
 
 
 def mistake(message: str, hint: str, span: Span | None = None) -> CompileError:
     return CompileError([Diagnostic("TMAS1011", message, hint, span or here())])
+
+
+def refuse_unknown_options(what: str, given: Mapping[str, Any], known: Any) -> None:
+    """`known` is the `TypedDict` that type checkers hold the options to."""
+    for name in given.keys() - known.__annotations__.keys():
+        raise TypeError(f"{what} has no option `{name}`")

@@ -3,12 +3,18 @@
 from attrs import evolve
 
 from mas_compiler import ir
+from mas_compiler.builder.trace import mistake
 from mas_compiler.validator.schedule import results_named
 
 
 def drop_unused_results(block: ir.Block, *, keep_own: bool = True) -> ir.Block:
     """Then branches whose results go unused need not agree on a type."""
-    end = block.end if keep_own or not isinstance(block.end, ir.Yield) else None
+    end = block.end
+    if isinstance(end, ir.Yield) and not keep_own:
+        if not isinstance(end.value, ir.Result):
+            hint = "a `return` leaves only its branch: write `return when(c, lambda: …, lambda: …)`"
+            raise mistake("this branch's result is never used", hint, end.origin)
+        end = None
     used = results_named(end) if end else set()
     nodes = []
     for node in reversed(block.nodes):

@@ -4,9 +4,10 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from mas_compiler import ir
+from mas_compiler.builder.annotations import checks_itself
 from mas_compiler.builder.control import merged, trace_block
 from mas_compiler.builder.symbolic import context_of, lift, stand_in
-from mas_compiler.builder.trace import current, here
+from mas_compiler.builder.trace import current, here, mistake
 
 T = TypeVar("T")
 
@@ -24,7 +25,7 @@ def ask(
     trace = current()
     node_id, shown = name or trace.ids.next("ask"), context_of(context, labelled)
     node = ir.Interaction(
-        node_id, lift(prompt), trace.type_of(answer), shown, expires, origin=here()
+        node_id, lift(prompt), _answer_type(answer), shown, expires, origin=here()
     )
     return stand_in(trace.add(node), answer, name or "answer")
 
@@ -35,7 +36,7 @@ def receive(
     """Takes the oldest unread signal of that name, and waits if there is none."""
     trace = current()
     node_id = name or trace.ids.next("receive")
-    node = ir.Receive(node_id, signal, trace.type_of(value), expires, origin=here())
+    node = ir.Receive(node_id, signal, _answer_type(value), expires, origin=here())
     return stand_in(trace.add(node), value, signal)
 
 
@@ -50,3 +51,11 @@ def race(*branches: Callable[[], T]) -> T:
     node_id = trace.ids.next("race")
     traced = [trace_block(branch, trace.loop) for branch in branches]
     return merged(ir.Race(node_id, tuple(branch.block for branch in traced), origin=here()), traced)
+
+
+def _answer_type(annotation: object) -> ir.Type:
+    type_ = current().type_of(annotation)
+    if checks_itself(annotation):
+        message = "an answer can come from a process that cannot run this class's validators"
+        raise mistake(message, "use a plain class, and test the answer with `when`")
+    return type_

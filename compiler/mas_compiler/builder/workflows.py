@@ -9,24 +9,34 @@ from typing import Any, Generic, ParamSpec, Protocol, TypeVar, Unpack, overload
 from attrs import evolve
 
 from mas_compiler import ir
-from mas_compiler.builder.annotations import NO_DEFAULT, Parameters, docstring
+from mas_compiler.builder.annotations import Parameters, docstring, is_stricter_than_its_type
 from mas_compiler.builder.callees import Callee, Contracts, compute, trace_contracts
-from mas_compiler.builder.control import trace_block
+from mas_compiler.builder.control import trace_body
 from mas_compiler.builder.origins import span_of
-from mas_compiler.builder.pitfalls import identity_tests, spoiled_marks
+from mas_compiler.builder.pitfalls import spoiled_marks, watching
 from mas_compiler.builder.signatures import Signature
 from mas_compiler.builder.symbolic import Symbolic, lift
-from mas_compiler.builder.trace import Trace, mistake
+from mas_compiler.builder.trace import Trace, here, mistake, refuse_unknown_options
 from mas_compiler.builder.unused import drop_unused_results
 from mas_compiler.diagnostics import CompileError
 from mas_compiler.ir.codec import from_json, to_json
-from mas_compiler.ir.part import rewrite
-from mas_compiler.validator import check_document
+from mas_compiler.ir.part import unshared
+from mas_compiler.validator import Issue, check_document
 from mas_compiler.workflow import PythonParts, Workflow
 
 P = ParamSpec("P")
 In = TypeVar("In")
 Out = TypeVar("Out")
+
+_TRACING_NOTE = (
+    "While a workflow is traced, its values are not known yet. Work on them in a tool, "
+    "and build a class that validates its fields with record(Class, …)."
+)
+_SPELLINGS = {
+    "`??`": "`or_else`",
+    "(`else`)": "(`otherwise`)",
+    "`effect read` or `effect idempotent`": '`effect="read"` or `effect="idempotent"`',
+}
 
 
 class WorkflowOptions(Contracts, total=False):
@@ -54,6 +64,7 @@ class Child(Callee, Generic[In, Out]):
         for tool in self._workflow.python.tools.values():
             tool.declare(trace)
         trace.clients.update(self._workflow.python.clients)
+        trace.answers.update(self._workflow.python.answers)
 
 
 def child(workflow: Workflow[In, Out]) -> Child[In, Out]:
@@ -65,17 +76,21 @@ class TracedWorkflow(Workflow[In, Out], Generic[P, In, Out]):
     """In another workflow, calling it adds a step."""
 
     def __init__(self, function: Callable[P, Out], options: WorkflowOptions) -> None:
-        if unknown := options.keys() - WorkflowOptions.__annotations__.keys():
-            raise TypeError(f"@workflow has no option `{unknown.pop()}`")
+        refuse_unknown_options("@workflow", options, WorkflowOptions)
         self._signature = Signature(function)
-        with Trace().running() as trace:
+        with Trace().running() as trace, watching() as watch:
+            trace.on_step = watch.note_step
             document = _document(function, self._signature, options, trace)
-        if problems := [*identity_tests(trace.scopes()), *spoiled_marks(document)]:
+        if problems := [*watch.pitfalls(), *spoiled_marks(document)]:
             raise CompileError(problems)
         from_json(ir.Document, to_json(document))  # Options of the wrong type are found here.
-        super().__init__(check_document(rewrite(document, lambda _: None)))
-        returns = Any if self._signature.returns is NoneType else self._signature.returns
-        self.python = PythonParts(trace.functions, trace.clients, returns)
+        findings = check_document(unshared(document))
+        findings.issues = [_in_python(issue) for issue in findings.issues]
+        super().__init__(findings)
+        takes, returns = _input_of(self._signature), self._signature.returns
+        takes = takes if is_stricter_than_its_type(takes) else Any
+        returns = Any if returns is NoneType else returns
+        self.python = PythonParts(trace.functions, trace.clients, trace.answers, takes, returns)
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> Out:
         signature = self._signature
@@ -87,29 +102,30 @@ class TracedWorkflow(Workflow[In, Out], Generic[P, In, Out]):
 def _document(
     function: Callable[..., Any], signature: Signature, options: WorkflowOptions, trace: Trace
 ) -> ir.Document:
-    """One parameter is the input itself. Any other number are the input's fields."""
     name, origin = options.get("name", function.__name__), span_of(function)
     parameters = signature.parameters
     if inspect.iscoroutinefunction(function):
         raise mistake("a workflow is traced, not awaited", "write a plain `def`", origin)
-    if NO_DEFAULT in (signature.returns, *(parameter.annotation for parameter in parameters)):
-        hint = "annotate its parameters and its result"
-        raise mistake(f"workflow `{name}` lacks a type", hint, origin)
-    if len(parameters) == 1:
-        takes, label = parameters[0].annotation, parameters[0].name
-        arguments = {label: Symbolic(ir.Variable("input"), takes, label)}
-    else:
-        takes = Parameters(tuple(parameters))
+    signature.demand_annotations(f"workflow `{name}`", origin)
+    takes = _input_of(signature)
+    if isinstance(takes, Parameters):
         whole = Symbolic(ir.Variable("input"), takes)
         arguments = {parameter.name: whole[parameter.name] for parameter in parameters}
-
-    trace.entry = function.__code__, arguments
+    else:
+        label = parameters[0].name
+        arguments = {label: Symbolic(ir.Variable("input"), takes, label)}
 
     def finishing(value: Any) -> ir.Yield:
-        return ir.Yield(evolve(lift(value), origin=origin))
+        result = lift(value)
+        # A part that was made only now, after the function returned, has no line of its own.
+        return ir.Yield(evolve(result, origin=origin) if result.origin == here() else result)
 
     input_type, output_type = trace.type_of(takes), trace.type_of(signature.returns)
-    body = trace_block(partial(_call, function, arguments), None, finishing).block
+    try:
+        body = trace_body(partial(function, **arguments), None, finishing).block
+    except (TypeError, ValueError) as error:
+        error.add_note(_TRACING_NOTE)
+        raise
     graph = ir.Graph(
         input_type,
         output_type,
@@ -125,13 +141,17 @@ def _document(
     return ir.Document(name, **trace.sections, origin=origin)
 
 
-def _call(function: Callable[..., Any], arguments: dict[str, Any]) -> Any:
-    try:
-        return function(**arguments)
-    except ValueError as error:
-        if "input_type=Symbolic" in str(error):
-            error.add_note("A class that validates its fields is built with record(Class, …).")
-        raise
+def _input_of(signature: Signature) -> Any:
+    """One parameter is the input itself. Any other number are the input's fields."""
+    parameters = signature.parameters
+    return parameters[0].annotation if len(parameters) == 1 else Parameters(tuple(parameters))
+
+
+def _in_python(issue: Issue) -> Issue:
+    hint = issue.hint
+    for in_mail, in_python in _SPELLINGS.items():
+        hint = hint.replace(in_mail, in_python)
+    return evolve(issue, hint=hint)
 
 
 class _Decorator(Protocol):

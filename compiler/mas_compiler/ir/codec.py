@@ -112,7 +112,7 @@ class _Reader:
         if classes and isinstance(data, dict):
             return self._part(classes, data, at, depth + 1)
         expected = " or ".join(dict.fromkeys(map(_describe, options)))
-        return self._refuse(at, f"expected {expected}", "`mas-actors schema` prints the format")
+        return self._refuse(at, f"expected {expected}", "correct the value")
 
     def _entries(self, annotation: Any, data: dict[Any, Any], at: str, depth: int) -> Any:
         return {

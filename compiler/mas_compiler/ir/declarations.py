@@ -70,6 +70,8 @@ class ContextSource(Part):
 
 @frozen
 class Agent(Contracted):
+    """With `host_checked`, its answers must also pass a class that the host binds."""
+
     provider: str
     model: str
     output: Type
@@ -79,6 +81,7 @@ class Agent(Contracted):
     limits: Limits | None = None
     adapter: AdapterPin = AdapterPin("text")
     sources: tuple[ContextSource, ...] = ()
+    host_checked: bool = False
 
 
 @frozen
@@ -97,6 +100,9 @@ class Graph(Contracted):
 
 
 Callee: TypeAlias = Tool | Agent | Graph
+
+
+SECTIONS = ("workflows", "types", "tools", "providers", "agents")
 
 
 @frozen

@@ -79,6 +79,11 @@ def too_deep(root: Part) -> Part | None:
     return level[0]
 
 
+def unshared(value: T) -> T:
+    """A copy in which no part appears twice, as the validator needs."""
+    return rewrite(value, lambda _: None)
+
+
 def rewrite(value: T, replace: Callable[[Any], Any]) -> T:
     """A copy that shares no part. Where `replace` returns something, that stands in."""
 

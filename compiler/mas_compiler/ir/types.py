@@ -30,10 +30,17 @@ class Nullable(Part):
 
 @frozen
 class Field(Part):
+    """`default` is JSON text. It fills an optional field wherever a value is checked."""
+
     name: str
     type: "Type"
     optional: bool = False
     description: str | None = None
+    default: str | None = None
+
+    @property
+    def may_be_absent(self) -> bool:
+        return self.optional and self.default is None
 
 
 @frozen
@@ -78,6 +85,10 @@ FAILURE = Schema((Field("code", STRING), Field("message", STRING), Field("path",
 def definition(type_: Type, types: Types) -> Type | Enum:
     """What a declared name stands for; any other type stands for itself."""
     return types.get(type_.name, type_) if isinstance(type_, Named) else type_
+
+
+def takes_null(type_: Type) -> bool:
+    return isinstance(type_, Nullable) or type_ == JSON
 
 
 def spell_type(type_: Type) -> str:

@@ -8,7 +8,7 @@ from attrs import Factory, define, evolve
 
 from mas_compiler import ir
 from mas_compiler.diagnostics import Diagnostic, Span, suggest, worth_searching
-from mas_compiler.ir.part import rewrite
+from mas_compiler.ir.part import rewrite, unshared
 from mas_compiler.mail import syntax
 from mas_compiler.mail.modules import Module
 
@@ -79,7 +79,7 @@ class Scope:
     def _lookup(self, variable: ir.Variable) -> ir.Expression:
         name = variable.name
         if name in self._bindings:
-            return evolve(rewrite(self._bindings[name], lambda _: None), origin=variable.origin)
+            return evolve(unshared(self._bindings[name]), origin=variable.origin)
         if name in self.history.bound:
             hint = "it is bound in another block; a name outlives an `if` when all branches bind it"
         else:

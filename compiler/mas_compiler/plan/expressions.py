@@ -105,7 +105,9 @@ class Evaluators:
             case ir.Record(members, name):
                 schema = self._findings.document.types[name] if name else None
                 if isinstance(schema, ir.Schema):
-                    return self.fields(members, schema)
+                    build = self.fields(members, schema)
+                    has_defaults = any(field.default is not None for field in schema.fields)
+                    return self._converting(build, schema) if has_defaults else build
                 return self.record(members)
             case ir.Format(parts):
                 return self._applying(expression, operators.concatenate, parts)

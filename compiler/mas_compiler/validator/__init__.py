@@ -10,6 +10,7 @@ from mas_compiler.validator.signatures import (
     check_agent,
     check_contract,
     check_declared_type,
+    check_defaults,
     check_retry,
 )
 
@@ -51,3 +52,4 @@ def _check(document: ir.Document, findings: Findings) -> None:
     for graph in document.workflows.values():
         BodyChecker(graph, findings).check()
     check_calls(findings)
+    check_defaults(findings)

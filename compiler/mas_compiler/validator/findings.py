@@ -87,6 +87,7 @@ class Findings:
     types: dict[int, ir.Type] = Factory(dict)
     conversions: dict[int, ir.Type] = Factory(dict)
     schedules: dict[int, Schedule] = Factory(dict)
+    defaults: list[ir.Field] = Factory(list)
     signals: dict[str, ir.Type] = Factory(dict)
     callees_first: list[CalleeKey] = Factory(list)
     largest_caps: dict[CalleeKey, dict[str, float]] = Factory(dict)

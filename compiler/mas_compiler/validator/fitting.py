@@ -88,7 +88,7 @@ def _differing_field(given: ir.Schema, wanted: ir.Schema) -> str | None:
     unmatched = {field.name: field for field in given.fields}
     for field in wanted.fields:
         supplied = unmatched.pop(field.name, None)
-        if not field.optional and (supplied is None or supplied.optional):
+        if not field.optional and (supplied is None or supplied.may_be_absent):
             state = "may be absent" if supplied else "is missing"
             return f"the required field `{field.name}` {state}"
     return f"there is no place for the field `{next(iter(unmatched))}`" if unmatched else None
@@ -104,5 +104,5 @@ def _join_fields(first: ir.Schema, second: ir.Schema, types: ir.Types) -> ir.Sch
         joined = join(field.type, other.type, types)
         if joined is None:
             return None
-        fields.append(ir.Field(field.name, joined, field.optional or other.optional))
+        fields.append(ir.Field(field.name, joined, field.may_be_absent or other.may_be_absent))
     return ir.Schema(tuple(fields))

@@ -6,8 +6,10 @@ from mas_compiler import ir
 from mas_compiler.ir.declarations import parameters_of, simple_name
 from mas_compiler.ir.limits import seconds
 from mas_compiler.ir.types import BUILT_IN
+from mas_compiler.jsontext import parse_json
 from mas_compiler.validator.expressions import Names, Typer
 from mas_compiler.validator.findings import Findings, Rule
+from mas_compiler.values import Checker, Invalid
 
 
 def check_type(type_: ir.Type, findings: Findings) -> None:
@@ -23,6 +25,23 @@ def check_type(type_: ir.Type, findings: Findings) -> None:
             findings.check_unique("field", ((field.name, field) for field in fields))
             for field in fields:
                 check_type(field.type, findings)
+                if field.default is not None:
+                    findings.defaults.append(field)
+
+
+def check_defaults(findings: Findings) -> None:
+    """Last, because a check can only be made of types that are valid."""
+    if findings.issues or not findings.defaults:
+        return
+    checker = Checker(findings.document.types, closed=True)
+    for field in findings.defaults:
+        try:
+            if not field.optional:
+                raise Invalid("only an optional field can have one")
+            checker.check_for(field.type)(parse_json(field.default or ""))
+        except (ValueError, Invalid) as error:
+            message = f"the default of `{field.name}` is invalid: {error}"
+            findings.report(Rule.TYPE, field, message, "make it fit the field's type", "/default")
 
 
 def check_declared_type(name: str, declared: ir.Schema | ir.Enum, findings: Findings) -> None:
