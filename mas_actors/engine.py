@@ -65,7 +65,7 @@ class Engine(Operations):
         self,
         database: str | os.PathLike[str] | Store,
         *,
-        tools: Iterable[Callable[..., Any]] = (),
+        tools: Iterable[Callable[..., Any] | Workflow[Any, Any]] = (),
         providers: Mapping[str, ModelClient] | None = None,
         scripts: Scripts | None = None,
         adapters: Iterable[MessageAdapter] = (),
@@ -270,9 +270,9 @@ def _by_name(workflows: Iterable[Workflow[Any, Any]]) -> dict[str, Workflow[Any,
 
 async def _supervise(dispatcher: Dispatcher, worker: Worker) -> None:
     duties = worker.work, worker.listen, worker.patrol, worker.keep_lease
-    async with anyio.create_task_group() as group:
+    async with asyncio.TaskGroup() as group:
         for actor in (dispatcher.writer.run, *duties):
-            group.start_soon(actor)
+            group.create_task(actor())
 
 
 async def _stop(task: "asyncio.Task[None]") -> None:

@@ -142,7 +142,8 @@ class SqliteDatabase:
         return False
 
     async def scrub(self) -> None:
-        """Deleted rows are zeroed in the file, but the log keeps old pages until it is emptied."""
+        """Rows that SQLite has moved leave copies behind, and so does the log until emptied."""
+        await self.write("VACUUM")
         [(is_blocked, _, _)] = await self.write("PRAGMA wal_checkpoint(TRUNCATE)")
         if is_blocked:
             raise Unavailable(f"a reader of {self._path} keeps deleted rows in its log; try again")
@@ -154,7 +155,6 @@ class SqliteDatabase:
     async def _prepare(self) -> None:
         is_new = await self._is_new(self._writer)
         await self.write("PRAGMA synchronous=FULL")
-        await self.write("PRAGMA secure_delete=ON")
         await self.write("PRAGMA journal_mode=WAL")
         if not is_new:
             return

@@ -127,7 +127,8 @@ class PostgresDatabase:
         return min(float(now - started), self._watch.steady_for())
 
     async def scrub(self) -> None:
-        await self.write("VACUUM pages, waits, signals, labels")
+        """A plain vacuum leaves the bytes in free space, in indexes and in the statistics."""
+        await self.write("VACUUM (FULL, ANALYZE) pages, waits, signals, labels")
 
     async def close(self) -> None:
         await self._watch.close()
