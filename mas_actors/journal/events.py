@@ -98,7 +98,8 @@ class Event:
 
 def encode_page(events: Iterable[Event], totals: dict[str, Any]) -> bytes:
     rows = [(event.time, event.kind, event.path, event.data) for event in events]
-    return encode_json({"events": rows, "totals": totals})
+    # The encoder leaves 4 KB around even a small page, and a batch holds thousands.
+    return bytes(memoryview(encode_json({"events": rows, "totals": totals})))
 
 
 def decode_page(page: Page) -> tuple[list[Event], dict[str, Any]]:

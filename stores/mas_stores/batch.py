@@ -13,7 +13,7 @@ from mas_stores.sql import ENDINGS, marks
 
 Statement: TypeAlias = tuple[str, Sequence[object]]
 
-MAX_ROWS = 1000
+MAX_ROWS = 500
 
 _run_row, _page_row, _wait_row = (attrgetter(*fields_dict(cls)) for cls in (Run, Page, Wait))
 
@@ -82,9 +82,11 @@ def statements(
 
 
 def _with_rows(
-    template: str, rows: Sequence[Sequence[object]], row: str | None = None
+    template: str, rows: Sequence[Sequence[object]], typed_row: str | None = None
 ) -> Iterator[Statement]:
+    """The first row's casts give every row its types. Casts in all would double the cost."""
     for start in range(0, len(rows), MAX_ROWS):
         some = rows[start : start + MAX_ROWS]
-        values = ",".join([row or f"({marks(some[0])})"] * len(some))
+        row = f"({marks(some[0])})"
+        values = ",".join([typed_row or row, *[row] * (len(some) - 1)])
         yield template.format(values), list(chain.from_iterable(some))
