@@ -120,7 +120,9 @@ class Budget:
 
     def keep(self, payload: object) -> None:
         """Counts a recorded payload. Paid work is always kept; `check_trace` stops what follows."""
-        self.charge("trace_bytes", len(encode_json(payload)))
+        size = len(encode_json(payload))
+        self._totals.unsealed_bytes += size
+        self.charge("trace_bytes", size)
 
     def check_trace(self, path: str) -> None:
         for account in self.accounts:

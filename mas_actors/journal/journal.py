@@ -12,7 +12,8 @@ from mas_compiler.text import storable
 from mas_stores import Commit, Creation, Page, Transition, Wait
 
 # Work that need not wait for commits still may not run further ahead of them than this.
-MAX_UNCOMMITTED = 2000
+MAX_UNSEALED_EVENTS = 2000
+MAX_UNSEALED_BYTES = 2**20
 
 
 class Abandoned(Exception):
@@ -107,7 +108,8 @@ class Journal:
 
     @property
     def is_far_ahead(self) -> bool:
-        return len(self._unsealed) > MAX_UNCOMMITTED
+        has_many = len(self._unsealed) > MAX_UNSEALED_EVENTS
+        return has_many or self.totals.unsealed_bytes > MAX_UNSEALED_BYTES
 
     def flush(self) -> None:
         """Asks for a commit, without waiting for it."""

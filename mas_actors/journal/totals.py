@@ -29,6 +29,7 @@ class Totals:
     raised: dict[str, dict[str, float]] = Factory(dict)
     forgiven: int = 0
     kept: int = 0
+    unsealed_bytes: int = 0
     owner: str | None = None
     deaths: int = 0
     clock: Clock = Factory(Clock)
@@ -36,6 +37,7 @@ class Totals:
     def take_changes(self) -> dict[str, Any]:
         spend = {path: meter.reading() for path, meter in self.changed.items()}
         self.changed.clear()
+        self.unsealed_bytes = 0
         changes: dict[str, Any] = {"spend": spend, "owner": self.owner}
         if self.script_places:
             changes["script_places"] = self.script_places

@@ -176,3 +176,16 @@ async def test_a_damaged_row_is_an_error_and_never_code(tmp_path, world, flow, b
         for operation in (engine.show, engine.resume):
             with pytest.raises(StoreError, match="damaged"):
                 await operation("r")
+
+
+async def test_large_reads_cannot_pile_up_ahead_of_the_journal(world, db, flow):
+    async def note_size(events):
+        sizes.append(sum(event.kind == "tool.completed" for event in events))
+        await asyncio.sleep(0.02)
+
+    sizes = []
+    async with faulty(db) as store, world.engine(store) as engine:
+        store.before = note_size
+        await engine.run(flow(loop(12, call("Read", "a", given="input"))), "x" * 400_000)
+    assert sum(sizes) == 12
+    assert max(sizes) <= 2
