@@ -19,6 +19,7 @@ from mas_compiler.workflow import Workflow
 from mas_stores import ENDED, RESOLUTION, WAITING, Filter, Program, Run, Status, Store, StoreError
 
 AT_ONCE = 200
+VERSIONS_AT_HAND = 256
 
 
 class Archive:
@@ -56,9 +57,9 @@ class Archive:
     def program(self, workflow: Workflow[Any, Any]) -> Program:
         """The workflow as it is stored. It is also kept at hand, to spare compiling it again."""
         version = workflow.version
-        self._workflows[version] = workflow
         if version not in self._programs:
-            self._programs[version] = Program(version, encode_json(workflow.to_json()))
+            _remember(self._workflows, version, workflow)
+            _remember(self._programs, version, Program(version, encode_json(workflow.to_json())))
         return self._programs[version]
 
     async def workflow(self, run: Run) -> Workflow[Any, Any]:
@@ -66,7 +67,7 @@ class Archive:
         if run.version not in self._workflows:
             try:
                 document = orjson.loads(await self._store.program(run.version))
-                self._workflows[run.version] = Workflow.from_json(document)
+                _remember(self._workflows, run.version, Workflow.from_json(document))
             except (ValueError, CompileError) as error:
                 raise StoreError(
                     f"the stored workflow of run {run.id} is damaged: {error}"
@@ -151,6 +152,13 @@ class Archive:
             if len(pages) < AT_ONCE:
                 return
             seq = seen = pages[-1].seq
+
+
+def _remember(cache: dict[str, Any], version: str, value: object) -> None:
+    """The oldest makes room, as a host may generate workflows without end."""
+    if len(cache) >= VERSIONS_AT_HAND:
+        del cache[next(iter(cache))]
+    cache[version] = value
 
 
 def _pruned(run: Run) -> errors.Refused:

@@ -54,14 +54,16 @@ class Binder:
         self._scripts = read_scripts(scripts)
         self._adapters = {(a.id, a.version): a for a in (*BUILT_IN_ADAPTERS, *adapters)}
         self._threads = Threads()
-        self._bound: WeakKeyDictionary[Workflow[Any, Any], Bindings] = WeakKeyDictionary()
+        self._bound: WeakKeyDictionary[Workflow[Any, Any], tuple[PythonParts, Bindings]] = (
+            WeakKeyDictionary()
+        )
 
     def bind(self, workflow: Workflow[Any, Any], lent: PythonParts) -> Bindings:
         """Raises `Refused`. Functions and keys are captured now, and never looked up again.
 
         What the host gave the engine comes before what a workflow in Python has `lent`.
         """
-        if workflow not in self._bound:
+        if workflow not in self._bound or self._bound[workflow][0] is not lent:
             self._refuse_what_is_not_granted(workflow)
             _refuse_what_cannot_run(workflow.document)
             lenders = [*self._lenders, lent]
@@ -73,8 +75,8 @@ class Binder:
             for plan in workflow.plan.agents:
                 client, adapter = self._model_for(plan, workflow, clients | self._providers)
                 agents[plan.name] = BoundAgent(plan, client, adapter, _answer_class(plan, answers))
-            self._bound[workflow] = Bindings(tools, agents)
-        return self._bound[workflow]
+            self._bound[workflow] = lent, Bindings(tools, agents)
+        return self._bound[workflow][1]
 
     def _refuse_what_is_not_granted(self, workflow: Workflow[Any, Any]) -> None:
         if refusals := [

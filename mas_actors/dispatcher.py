@@ -16,7 +16,7 @@ from mas_actors.journal.writer import JournalWriter
 from mas_actors.latch import Latch
 from mas_actors.submission import Submission
 from mas_compiler.ir.limits import Caps
-from mas_compiler.workflow import Workflow
+from mas_compiler.workflow import NOTHING_LENT, Workflow
 from mas_stores import Creation, Run
 
 
@@ -42,7 +42,8 @@ class ActiveRun:
 
 
 class Dispatcher:
-    """`deployed` has the newest workflow of each name, which lends its functions to older runs.
+    """A run's Python functions come from the workflow that it was started with here, else from the
+    `served` one of its name. Never from another caller's, which may act for someone else.
 
     `stirred` is set when this engine has done something that its worker should look at.
     """
@@ -55,7 +56,8 @@ class Dispatcher:
         self.identity = identity
         self.writer = JournalWriter(host.store, self._on_commit)
         self.active: dict[int, ActiveRun] = {}
-        self.deployed: dict[str, Workflow[Any, Any]] = {}
+        self.served: dict[str, Workflow[Any, Any]] = {}
+        self._lenders: dict[int, Workflow[Any, Any]] = {}
         self.stirred = asyncio.Event()
         self.has_adopted = False
         self.is_closing = False
@@ -70,25 +72,36 @@ class Dispatcher:
         """Starts a run at once, unless it has to wait for its exclusive key."""
         workflow = submission.workflow
         bindings = self._binder.bind(workflow, workflow.python)
-        self.deployed[workflow.name] = workflow
+        journal, nonce = self._record(submission, None if submission.exclusive else owner, home)
+        self.lend(journal.key, workflow)
         if submission.exclusive:
-            return self.enqueue(submission, home)
-        journal, nonce = self._record(submission, owner, home)
+            journal.flush()
+            return journal
         inbox = Inbox(submission.id, journal, self.store)
         state = RunState(submission.id, nonce, journal, self._host, bindings, inbox)
         return self.launch(state, Walk(workflow.plan, submission.input))
 
-    def enqueue(self, submission: Submission, home: str | None = None) -> Journal:
-        journal, _ = self._record(submission, None, home)
+    def enqueue(self, submission: Submission) -> Journal:
+        journal, _ = self._record(submission, None, None)
         journal.flush()
         return journal
 
+    def lend(self, key: int, workflow: Workflow[Any, Any]) -> None:
+        if workflow.python is not NOTHING_LENT and self.served.get(workflow.name) is not workflow:
+            self._lenders[key] = workflow
+
+    def lender_of(self, run: Run) -> Workflow[Any, Any] | None:
+        return self._lenders.get(run.key) or self.served.get(run.workflow)
+
+    def forget_lender(self, key: int) -> None:
+        self._lenders.pop(key, None)
+
     async def bindings_for(self, run: Run) -> tuple[Workflow[Any, Any], Bindings]:
         """Raises `Refused` if this engine lacks something that the run needs."""
-        stored = await self.archive.workflow(run)
-        deployed = self.deployed.get(run.workflow, stored)
-        workflow = deployed if deployed.version == run.version else stored
-        return workflow, self._binder.bind(workflow, deployed.python)
+        lender = self.lender_of(run)
+        is_same = lender and lender.version == run.version
+        workflow = lender if lender and is_same else await self.archive.workflow(run)
+        return workflow, self._binder.bind(workflow, lender.python if lender else NOTHING_LENT)
 
     async def prepare(
         self, run: Run, stop: Stop | None = None
@@ -103,7 +116,7 @@ class Dispatcher:
         workflow, bindings = (
             (await self.archive.workflow(run), Bindings()) if stop else await self.bindings_for(run)
         )
-        journal = Journal(run.key, self.writer.post, is_exclusive=run.exclusive is not None)
+        journal = self._journal(run)
         recovered = await reclaim(run, journal, bindings, self._host, owner)
         if recovered is None or run.key in self.active:
             return None
@@ -174,13 +187,19 @@ class Dispatcher:
             due_at=None if owner or exclusive else now,
             exclusive=exclusive,
         )
-        journal = Journal(run.key, self.writer.post, is_exclusive=exclusive is not None)
+        journal = self._journal(run)
         creation = Creation(run, program, submission.labels)
         return journal, record_creation(journal, creation, submission.input)
 
+    def _journal(self, run: Run) -> Journal:
+        return Journal(run.key, self.writer.post, is_exclusive=run.exclusive is not None)
+
     def _on_end(self, active: ActiveRun, task: "asyncio.Task[Ending | None]") -> None:
         del self.active[active.journal.key], self._actors[active.actor]
-        active.finish(None if task.cancelled() else task.result())
+        ending = None if task.cancelled() or task.exception() else task.result()
+        if ending and ending.status in ("completed", "cancelled"):
+            self.forget_lender(active.journal.key)
+        active.finish(ending)
         self.stirred.set()
 
     def _on_commit(self, key: int) -> None:

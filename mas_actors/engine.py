@@ -1,8 +1,9 @@
 """The engine that a host embeds."""
 
 import asyncio
+import logging
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextlib import AsyncExitStack
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
@@ -28,10 +29,8 @@ from mas_actors.submission import (
     ceilings,
     check_run_id,
     check_same,
-    read_limits,
 )
 from mas_actors.worker import Worker
-from mas_compiler.jsontext import encode_json
 from mas_compiler.workflow import Workflow
 from mas_stores import DEFAULT_LEASE, ENDED, Conflict, Run, Store
 
@@ -40,8 +39,11 @@ if TYPE_CHECKING:
 
     from mas_compiler.registry import Catalog, Registry
 
+logger = logging.getLogger("mas_actors")
+
 # How long, beyond the grace period, a closing engine waits for its runs' last commits.
 LAST_COMMITS = 10.0
+RESTART_AFTER = 1.0
 
 In = TypeVar("In")
 Out = TypeVar("Out")
@@ -108,7 +110,7 @@ class Engine(Operations):
             host, archive = Host(store, self._grace, self._deps), Archive(store, self._redact)
             identity = Identity(store, self._lease)
             dispatcher = Dispatcher(host, archive, identity, self._binder, self._ceilings)
-            dispatcher.deployed |= self.workflows
+            dispatcher.served |= self.workflows
             stack.push_async_callback(dispatcher.close)
             # In a task of its own, the group neither wraps the host's exceptions nor minds
             # which task leaves the `async with`.
@@ -162,8 +164,9 @@ class Engine(Operations):
             active = begun if isinstance(begun, ActiveRun) else None
             return RunHandle(run_id, dispatcher, active, workflow, is_new=True)
         run = await self._attach(workflow, input, run_id)
-        dispatcher.deployed[workflow.name] = workflow
-        return await self._continue(run, home)
+        if run.status not in ("completed", "cancelled"):
+            dispatcher.lend(run.key, workflow)
+        return await self._continue(run, home, workflow)
 
     async def submit(
         self,
@@ -192,20 +195,14 @@ class Engine(Operations):
         self, run_id: str, *, limits: GivenLimits | None = None, keep: bool = True
     ) -> RunHandle[Any]:
         """Is to `resume` as `start` is to `run`."""
-        dispatcher, top_up = self._dispatcher, read_limits(limits)
-        archive, owner = dispatcher.archive, await dispatcher.identity.vouch()
-        run = await archive.whole_run(run_id)
-        if top_up and await archive.is_owned(run):
-            message = f"run {run_id} is running; it can be topped up once it waits or has run out"
-            raise errors.Refused(errors.WRONG_STATUS, message)
-        if run.status == "failed":
-            if pending := await archive.pending(run):
-                raise errors.RunWaiting(run_id, pending)
-            await dispatcher.bindings_for(run)
-        if run.status == "failed" or top_up:
-            await dispatcher.store.requeue(run, encode_json(top_up) if top_up else None, owner)
-            run = await archive.whole_run(run_id)
-        return await self._continue(run, self._home(owner, keep=keep))
+        dispatcher = self._dispatcher
+        run = await dispatcher.archive.whole_run(run_id)
+        if run.status == "failed" and not await dispatcher.archive.pending(run):
+            await dispatcher.bindings_for(run)  # What it lacks is said while nothing has changed.
+        await self.requeue(run_id, limits=limits)
+        home = self._home(await dispatcher.identity.vouch(), keep=keep)
+        run = await dispatcher.archive.whole_run(run_id)
+        return await self._continue(run, home, dispatcher.lender_of(run))
 
     def asgi(self, *, token: str | None) -> "ASGIApp":
         """The HTTP API for this engine's `workflows`. With no token, the host must guard it."""
@@ -234,8 +231,10 @@ class Engine(Operations):
                 if await store.run(run_id):
                     return None
                 raise
-            if await _is_stored(begun.journal if isinstance(begun, ActiveRun) else begun):
+            journal = begun.journal if isinstance(begun, ActiveRun) else begun
+            if await _is_stored(journal):
                 return begun
+            self._dispatcher.forget_lender(journal.key)
             if await store.run(run_id):
                 return None
             # Only its key was taken, by another process in the same microsecond.
@@ -246,7 +245,9 @@ class Engine(Operations):
         check_same(run, await archive.workflow(run), await archive.input(run), workflow, given)
         return run
 
-    async def _continue(self, run: Run, home: str | None) -> RunHandle[Any]:
+    async def _continue(
+        self, run: Run, home: str | None, workflow: Workflow[Any, Any] | None
+    ) -> RunHandle[Any]:
         dispatcher, active = self._dispatcher, None
         is_due = run.due_at is not None and run.due_at <= dispatcher.store.now()
         if run.status not in ENDED and (is_due or run.owner):
@@ -256,7 +257,7 @@ class Engine(Operations):
             dispatcher.stirred.set()
         if active:
             await _is_stored(active.journal)
-        return RunHandle(run.id, dispatcher, active, dispatcher.deployed.get(run.workflow))
+        return RunHandle(run.id, dispatcher, active, workflow)
 
 
 def _by_name(workflows: Iterable[Workflow[Any, Any]]) -> dict[str, Workflow[Any, Any]]:
@@ -271,8 +272,19 @@ def _by_name(workflows: Iterable[Workflow[Any, Any]]) -> dict[str, Workflow[Any,
 async def _supervise(dispatcher: Dispatcher, worker: Worker) -> None:
     duties = worker.work, worker.listen, worker.patrol, worker.keep_lease
     async with asyncio.TaskGroup() as group:
-        for actor in (dispatcher.writer.run, *duties):
-            group.create_task(actor())
+        group.create_task(dispatcher.writer.run())
+        for duty in duties:
+            group.create_task(_restarting(duty))
+
+
+async def _restarting(duty: Callable[[], Awaitable[None]]) -> None:
+    """A passing fault in one duty must not take the writer, and so every run, down with it."""
+    while True:
+        try:
+            await duty()
+        except Exception:
+            logger.exception("the worker met a fault, and goes on")
+            await asyncio.sleep(RESTART_AFTER)
 
 
 async def _stop(task: "asyncio.Task[None]") -> None:

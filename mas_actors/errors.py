@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Final
 if TYPE_CHECKING:
     from mas_actors.views import Pending
 
+BAD_CAP: Final = "TMAS1008"
 NOT_GRANTED: Final = "TMAS1009"
 CANNOT_RUN: Final = "TMAS1011"
 INTERNAL: Final = "TMAS2000"
@@ -60,7 +61,9 @@ class RunWaiting(Exception):
         self.pending = tuple(pending)
 
     def __str__(self) -> str:
-        needs = ", ".join(f"{item.kind} at {item.path}" for item in self.pending)
+        needs = ", ".join(
+            f"{item.kind} at {item.path}" if item.path else item.kind for item in self.pending
+        )
         return f"run {self.run_id} waits for {needs}"
 
 

@@ -95,6 +95,11 @@ class RunHandle(Generic[Out]):
             active.actor.tell(Stop(CANCELLED))
         if was_told and wait:
             return (await RunHandle[Any](self.id, dispatcher)._ending()).status == "cancelled"
+        if was_told:
+            # It needs no tools, and there may be no worker for its workflow.
+            run = await self._row()
+            if run.status == "cancelling":
+                await dispatcher.claim(run)
         return was_told
 
     async def _ending(self, *, through_waits: bool = True) -> Ending:
@@ -118,20 +123,27 @@ class RunHandle(Generic[Out]):
         until_due = inf if run.due_at is None else run.due_at - dispatcher.store.now()
         if until_due <= 0 or run.owner:
             self._active = await dispatcher.claim(run) if self._takes_up else None
-        elif run.status in WAITING and not through_waits:
+        elif not through_waits:
             await self._raise_if_stuck(run)
         if not self._active:
             await dispatcher.next_change(run.key, min(pause, until_due) if until_due > 0 else pause)
         return None
 
     async def _raise_if_stuck(self, run: Run) -> None:
-        """A timer of its own moves a run on. One in a race only limits the wait for a person."""
-        waits = await self._dispatcher.store.waits.pending(run.key)
-        is_asleep = any(wait.kind == "timer" and wait.race is None for wait in waits)
-        if run.status != "sleeping" and not is_asleep:
+        store = self._dispatcher.store
+        blocker = await store.holder(run.exclusive) if run.exclusive else run
+        if blocker and await self._needs_an_outsider(blocker):
             pending = await self._archive.pending(run)
             if pending and await self._row() == run:
                 raise errors.RunWaiting(run.id, pending)
+
+    async def _needs_an_outsider(self, run: Run) -> bool:
+        """A timer of its own moves a run on. One in a race only limits the wait for a person."""
+        if run.status not in (*WAITING, *ENDED) or run.status == "sleeping":
+            return False
+        waits = await self._dispatcher.store.waits.pending(run.key)
+        is_asleep = any(wait.kind == "timer" and wait.race is None for wait in waits)
+        return run.status in ENDED or not is_asleep
 
     async def _see_out(self, active: ActiveRun) -> Ending | None:
         await active.wait()

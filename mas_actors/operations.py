@@ -10,8 +10,9 @@ from mas_actors.answers import Action, Answers
 from mas_actors.dispatcher import Dispatcher
 from mas_actors.handle import RunHandle
 from mas_actors.journal.events import Event
-from mas_actors.submission import check_labels, read_duration
+from mas_actors.submission import GivenLimits, check_labels, read_duration, read_limits
 from mas_actors.views import Erasure, RunSummary, RunView
+from mas_compiler.jsontext import encode_json
 from mas_compiler.workflow import Workflow
 from mas_stores import Filter, Run, Status
 
@@ -69,6 +70,20 @@ class Operations:
             await dispatcher.launch(*prepared).wait()
         await answers.resolve(actions[0], output, path, by, force=force)
         dispatcher.tell_of_change(run)
+
+    async def requeue(self, run_id: str, *, limits: GivenLimits | None = None) -> None:
+        """Is to `resume` as `submit` is to `run`: it leaves the run for a worker."""
+        dispatcher, top_up = self._dispatcher, read_limits(limits)
+        archive = dispatcher.archive
+        run = await archive.whole_run(run_id)
+        if top_up and await archive.is_owned(run):
+            message = f"run {run_id} is running; it can be topped up once it waits or has run out"
+            raise errors.Refused(errors.WRONG_STATUS, message)
+        if run.status == "failed" and (pending := await archive.pending(run)):
+            raise errors.RunWaiting(run_id, pending)
+        if run.status == "failed" or top_up:
+            await dispatcher.store.requeue(run, encode_json(top_up) if top_up else None)
+            dispatcher.tell_of_change(run)
 
     async def cancel(self, run_id: str, *, wait: bool = True) -> bool:
         """Returns once the run has ended. False if it ended in some other way."""

@@ -139,12 +139,12 @@ def ceilings(*given: GivenLimits | None) -> Caps:
 def read_limits(limits: GivenLimits | None) -> Caps:
     given = limits.declared() if isinstance(limits, ir.Limits) else limits or {}
     if not isinstance(given, Mapping):
-        raise errors.Malformed("TMAS1008", "limits map the names of caps to their values")
+        raise errors.Malformed(errors.BAD_CAP, "limits map the names of caps to their values")
     caps = {}
     for cap, value in given.items():
         if cap not in CAPS:
             hint = suggest(cap, CAPS, f"the caps are {listing(CAPS)}")
-            raise errors.Malformed("TMAS1008", f"unknown cap `{cap}`; {hint}")
+            raise errors.Malformed(errors.BAD_CAP, f"unknown cap `{cap}`; {hint}")
         if cap in ("tokens", "cost"):
             message = f"this version of the engine cannot enforce a cap on `{cap}`"
             raise errors.Refused(errors.CANNOT_RUN, message)
@@ -152,5 +152,5 @@ def read_limits(limits: GivenLimits | None) -> Caps:
             is_seconds = cap == "time" and isinstance(value, int | float | Decimal)
             caps[cap] = amount(cap, f"{Decimal(value):.6f}s" if is_seconds else value)
         except ValueError as error:
-            raise errors.Malformed("TMAS1008", f"`{cap}` {error}") from None
+            raise errors.Malformed(errors.BAD_CAP, f"`{cap}` {error}") from None
     return caps

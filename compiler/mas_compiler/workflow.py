@@ -20,7 +20,7 @@ In = TypeVar("In")
 Out = TypeVar("Out")
 
 
-@frozen
+@frozen(eq=False)
 class PythonParts:
     """What a workflow written in Python brings along.
 
@@ -34,6 +34,9 @@ class PythonParts:
     returns: Any = Any
 
 
+NOTHING_LENT = PythonParts()
+
+
 class Workflow(Generic[In, Out]):
     """A document that the validator has passed. Get one from `load` or `@workflow`."""
 
@@ -41,7 +44,7 @@ class Workflow(Generic[In, Out]):
         if findings.issues:
             raise CompileError(diagnose(findings.document, findings.issues))
         self.findings = findings
-        self.python = PythonParts()
+        self.python = NOTHING_LENT
 
     @staticmethod
     def from_json(data: object) -> "Workflow[Any, Any]":

@@ -96,7 +96,7 @@ class AgentActor(Actor[Activate, Value]):
         """All approvals are asked for first, so that a person sees them together."""
         placed = {f"{turn}/call[{number}]": call for number, call in enumerate(calls, 1)}
         for path, call in placed.items():
-            if (offer := self._offers.get(call.name)) and offer.approval:
+            if (offer := self._offers.get(call.name)) and offer.approval and not self._told(path):
                 # Its answer may come during an earlier call, which must not sum that up as its own.
                 self.concurrent |= len(calls) > 1
                 with suppress(Invalid, Declined, Parked):
@@ -106,9 +106,8 @@ class AgentActor(Actor[Activate, Value]):
 
     async def _answer(self, call: ToolCall, path: str) -> None:
         """Every call gets exactly one result: the callee's, or why there is none."""
-        told = self.run.journal.latest("failure", path)
-        if told and "told" in told.data:
-            self._conversation.add_error(call, told.data["message"])
+        if told := self._told(path):
+            self._conversation.add_error(call, told)
         elif offer := self._offers.get(call.name):
             try:
                 self._conversation.add_result(call, await self._dispatch(offer, call, path))
@@ -143,6 +142,11 @@ class AgentActor(Actor[Activate, Value]):
             # The workflow's own mistake, which the model can neither see nor correct.
             raise Failure(errors.INVALID, f"a bound argument failed: {invalid}", path) from None
         return arguments
+
+    def _told(self, path: str) -> str | None:
+        """The error that the model was given for this call, if it was given one."""
+        event = self.run.journal.latest("failure", path)
+        return str(event.data["message"]) if event and "told" in event.data else None
 
     def _tell(self, kind: Kind, call: ToolCall, path: str, message: str) -> None:
         told = self.run.journal.note(kind, path, message, tool=call.name, told=True)

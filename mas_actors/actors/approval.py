@@ -16,7 +16,7 @@ def require_approval(
     """
     args = admitted if approval.takes_fields else {"input": admitted}
     last = scope.run.journal.latest("wait", path)
-    if last is None:
+    if last is None or (last.kind == "wait.expired" and last.seq <= scope.forgiven):
         if approval.guard and not approval.guard([scope.run.id, agent_input, args]):
             return
         scope.cancellation.check()

@@ -118,11 +118,12 @@ class Budget:
             account.spent["cost"] = Decimal(account.spent.get("cost", 0)) + cost
         self.restate()
 
-    def keep(self, payload: object) -> None:
+    def keep(self, payload: object) -> int:
         """Counts a recorded payload. Paid work is always kept; `check_trace` stops what follows."""
         size = len(encode_json(payload))
         self._totals.unsealed_bytes += size
         self.charge("trace_bytes", size)
+        return size
 
     def check_trace(self, path: str) -> None:
         for account in self.accounts:

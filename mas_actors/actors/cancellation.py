@@ -7,6 +7,7 @@ holds a tool, a model request or a wait, is interrupted, by cancelling its task.
 
 import asyncio
 from collections.abc import Callable
+from math import inf
 from types import TracebackType
 
 from mas_actors.actors.outcomes import Aborted, Failure, Uncertain
@@ -19,10 +20,11 @@ SHORTEST_WAIT = 0.01
 class Cancellation:
     """Cancelled when it, or any token that it derives from, has been."""
 
-    __slots__ = ("_blocks", "_reason", "parent")
+    __slots__ = ("_blocks", "_reason", "due", "parent")
 
     def __init__(self, parent: "Cancellation | None" = None) -> None:
         self.parent = parent
+        self.due = inf
         self._reason: str | None = None
         self._blocks: dict[Interruptible, None] = parent._blocks if parent else {}
 
@@ -34,6 +36,13 @@ class Cancellation:
                 return token._reason
             token = token.parent
         return None
+
+    def is_overdue(self, now: float) -> bool:
+        """Whether a deadline above it has passed, even if its timer has yet to fire."""
+        token: Cancellation | None = self
+        while token and now < token.due:
+            token = token.parent
+        return token is not None
 
     def check(self) -> None:
         if self.reason:
@@ -115,7 +124,7 @@ class Overdue(Exception):
 class Deadline:
     """Gives a token that is cancelled after `seconds`. Work that ends later fails."""
 
-    __slots__ = ("_clock", "_due", "_failure", "_seconds", "_timer", "_token")
+    __slots__ = ("_clock", "_failure", "_seconds", "_timer", "_token")
 
     def __init__(
         self, parent: Cancellation, clock: Clock, seconds: float, failure: Callable[[], Failure]
@@ -127,7 +136,7 @@ class Deadline:
         self._timer: asyncio.TimerHandle | None = None
 
     def __enter__(self) -> Cancellation:
-        self._due = self._clock.now() + self._seconds
+        self._token.due = self._clock.now() + self._seconds
         self._watch()
         return self._token
 
@@ -137,7 +146,7 @@ class Deadline:
         if self._timer:
             self._timer.cancel()
         # The clock counts too: work that blocked the loop can end before the timer fires.
-        is_late = self._token._reason or self._clock.now() >= self._due
+        is_late = self._token._reason or self._clock.now() >= self._token.due
         is_ours = self._token.parent and not self._token.parent.reason
         if is_late and is_ours and (error is None or isinstance(error, Aborted | Uncertain)):
             failure = self._failure()
@@ -145,7 +154,7 @@ class Deadline:
 
     def _watch(self) -> None:
         """The clock may have stood still since the timer was set."""
-        if (left := self._due - self._clock.now()) > 0:
+        if (left := self._token.due - self._clock.now()) > 0:
             wait = max(left, SHORTEST_WAIT)
             self._timer = asyncio.get_running_loop().call_later(wait, self._watch)
         else:

@@ -5,7 +5,7 @@ from functools import partial
 
 from mas_actors import errors
 from mas_actors.actors.cancellation import Interruptible
-from mas_actors.actors.outcomes import Aborted, Failure, Transient
+from mas_actors.actors.outcomes import INTERRUPTIONS, Aborted, Failure, Transient
 from mas_actors.actors.reservation import Reservation
 from mas_actors.actors.scope import Scope
 from mas_actors.actors.supervision import supervise
@@ -46,7 +46,9 @@ async def _request(
             with Interruptible(scope.cancellation, grace=0):
                 reply = await agent.client(journal.totals).complete(conversation.request())
             record = reply_to_record(reply, conversation.chars)
-        except Exception as error:
+        except INTERRUPTIONS:
+            raise
+        except BaseException as error:
             if scope.cancellation.reason:
                 journal.add("model.aborted", path, {})
                 raise Aborted from None
@@ -72,7 +74,7 @@ def _settle(scope: Scope, path: str, reply: ModelReply, record: dict[str, object
         scope.run.journal.note("warning", path, warning, code="MAIL-WARN")
 
 
-def _explain(error: Exception, agent: BoundAgent, path: str) -> Failure:
+def _explain(error: BaseException, agent: BoundAgent, path: str) -> Failure:
     who = f"provider `{agent.provider}`"
     if isinstance(error, Invalid):
         return Failure(errors.INVALID, f"{who} returned an invalid reply: {error}", path)

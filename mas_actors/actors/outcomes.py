@@ -1,5 +1,6 @@
 """The ways in which work ends without a result. Each rises to the supervisor."""
 
+from asyncio import CancelledError
 from typing import TYPE_CHECKING, Any
 
 from mas_actors import errors
@@ -9,6 +10,9 @@ if TYPE_CHECKING:
     from mas_actors.actors.budget import Account
 
 MAX_MESSAGE = 4000
+
+# These end the process or the task. Whatever else a host's code raises is its call's failure.
+INTERRUPTIONS = (CancelledError, GeneratorExit, KeyboardInterrupt)
 
 
 class Failure(Exception):

@@ -101,6 +101,11 @@ async def supervise(
 
 
 def can_catch(scope: Scope, failure: Failure) -> bool:
+    if failure.code in (errors.TIMED_OUT, errors.CAP_SPENT):
+        # A handler would take the call for failed, and might well make it again.
+        late = scope.run.journal.totals.late_effects
+        if any(f"{call}/".startswith((f"{failure.path}/", f"{failure.path}[")) for call in late):
+            return False
     if isinstance(failure, CapSpent):
         return failure.account not in scope.budget.accounts
     return not isinstance(failure, Uncertain)

@@ -5,13 +5,22 @@ import hashlib
 import logging
 from concurrent.futures import Future
 from functools import partial
+from traceback import walk_tb
 from typing import Any
 
 from attrs import frozen
 
 from mas_actors import errors
 from mas_actors.actors.cancellation import Interruptible, Overdue
-from mas_actors.actors.outcomes import Aborted, Declined, Failure, Final, Parked, Uncertain
+from mas_actors.actors.outcomes import (
+    INTERRUPTIONS,
+    Aborted,
+    Declined,
+    Failure,
+    Final,
+    Parked,
+    Uncertain,
+)
 from mas_actors.actors.reservation import Reservation
 from mas_actors.actors.scope import Actor, Scope
 from mas_actors.actors.supervision import supervise
@@ -109,18 +118,23 @@ class ToolCallActor(Actor[CallTool, Value]):
                     self._thread = Future()
                     returned = await bound.in_thread(arguments, self._thread)
             output = bound.output(self.run.id, call.args, returned)
-        except (Exception, SystemExit) as error:
+        except INTERRUPTIONS:
+            raise
+        except BaseException as error:
             raise await self._ending(error, intent) from None
         self.run.journal.add(
             "tool.completed", self.path, {"attempt": call.attempt, "output": output}
         )
         self.budget.keep(output)
+        totals = self.run.journal.totals
+        if intent["effect"] == "effectful" and self.cancellation.is_overdue(totals.clock.now()):
+            totals.late_effects.append(self.path)
         return output
 
     async def _ending(self, error: BaseException, intent: dict[str, Any]) -> Exception:
         is_declined = isinstance(error, errors.ToolError)
         if intent["effect"] == "effectful" and not is_declined:
-            return await self._doubt(intent, self._explain(error))
+            return await self._doubt(intent, self._explain(error), error)
         if self.cancellation.reason:
             return self._abort()  # Whatever it raised, it may only be answering the cancellation.
         if is_declined:
@@ -156,8 +170,12 @@ class ToolCallActor(Actor[CallTool, Value]):
         self.run.journal.add("tool.failed", self.path, data)
         return failure
 
-    async def _doubt(self, intent: dict[str, Any], failure: Failure) -> Uncertain:
+    async def _doubt(
+        self, intent: dict[str, Any], failure: Failure, error: BaseException
+    ) -> Uncertain:
         holder = await self._announce_thread()
+        if _left_a_thread_behind(error):
+            holder = self.run.journal.totals.owner
         self.run.inbox.doubt(self.path, intent, failure.message, holder)
         message = f"{failure.message}. Whether it took effect is unknown, so it waits for `resolve`"
         return Uncertain(message, self.path, had_siblings=self.concurrent)
@@ -175,6 +193,15 @@ class ToolCallActor(Actor[CallTool, Value]):
             return None
         thread.add_done_callback(lambda _: presence.end())
         return presence.id
+
+
+def _left_a_thread_behind(error: BaseException) -> bool:
+    """Whether a coroutine was cut off while it awaited `asyncio.to_thread` or an executor."""
+    cause = error.__context__
+    if not isinstance(cause, asyncio.CancelledError):
+        return False
+    frames = (frame for frame, _ in walk_tb(cause.__traceback__))
+    return any("run_in_executor" in frame.f_code.co_names for frame in frames)
 
 
 class CallContext:

@@ -10,12 +10,17 @@ from mas_actors.actors.strands import Strands
 from mas_actors.actors.supervision import Limited
 from mas_actors.executor.blocks import performs, run_block
 from mas_actors.journal.events import Event
+from mas_compiler.jsontext import encode_json
 from mas_compiler.plan.expressions import Frame
 from mas_compiler.plan.model import Broke, Continued, EachPlan, LoopPlan, Skipped
 from mas_compiler.values import Value
 
 # Iterations that await nothing would otherwise keep timers and other runs from their turn.
 YIELD_EVERY = 256
+
+# Larger parameters are stored again only once the journal has grown by about as much.
+ALWAYS_STORED = 1000
+BYTES_PER_EVENT = 200
 
 
 @performs(LoopPlan)
@@ -30,13 +35,14 @@ async def loop(plan: LoopPlan, scope: Scope, frame: Frame, path: str) -> Value:
 
 
 async def _iterate(plan: LoopPlan, scope: Scope, frame: Frame, start: Event) -> Value:
-    """Enters at the last recorded iteration, so an old loop wakes as fast as a new one."""
+    """Enters at the last checkpoint, so an old loop wakes as fast as a new one."""
     journal, path = scope.run.journal, start.path
     if last := journal.latest("iteration", path):
         number, params = last.data["iteration"], plan.check_params(last.data["params"])
+        due = _next_checkpoint(last, len(encode_json(params)))
     else:
         number, params = 1, {param.name: param.value(frame) for param in plan.params}
-        _begin_iteration(scope, start, number, params)
+        due = _begin_iteration(scope, start, number, params, 0)
     while True:
         for param in plan.params:
             frame[param.slot] = params[param.name]
@@ -51,19 +57,30 @@ async def _iterate(plan: LoopPlan, scope: Scope, frame: Frame, start: Event) -> 
             message = f"the loop continued past its `max` of {plan.max}; break sooner, or raise it"
             raise Failure(errors.CAP_SPENT, message, path)
         number, params = number + 1, outcome.value
-        _begin_iteration(scope, start, number, params)
+        due = _begin_iteration(scope, start, number, params, due)
         if not number % YIELD_EVERY:
             await journal.breathe()
 
 
-def _begin_iteration(scope: Scope, start: Event, number: int, params: Value) -> None:
-    budget = scope.budget
+def _begin_iteration(scope: Scope, start: Event, number: int, params: Value, due: int) -> int:
+    """Records the parameters if event `due` has been reached. Returns when they are next due."""
+    budget, journal, path = scope.budget, scope.run.journal, start.path
+    if due and journal.latest("iteration", f"{path}[{number}]"):
+        return due
     scope.cancellation.check()
-    budget.permit("iterations", number, start.path)
-    budget.check_trace(start.path)
+    budget.permit("iterations", number, path)
+    budget.check_trace(path)
+    if journal.last_seq < due:
+        journal.add("loop.iteration", f"{path}[{number}]", {"iteration": number})
+        return due
     scope.sum_up(start)
-    scope.run.journal.add("loop.iteration", start.path, {"iteration": number, "params": params})
-    budget.keep(params)
+    checkpoint = journal.add("loop.iteration", path, {"iteration": number, "params": params})
+    return _next_checkpoint(checkpoint, budget.keep(params))
+
+
+def _next_checkpoint(last: Event, size: int) -> int:
+    """Storing a growing list at every iteration would take the square of its size."""
+    return 0 if size <= ALWAYS_STORED else last.seq + size // BYTES_PER_EVENT
 
 
 @performs(EachPlan)

@@ -8,6 +8,16 @@ from mas_actors.journal.clock import Clock
 
 Spend: TypeAlias = dict[str, Any]
 
+# Every page has these whole, unless they are empty.
+_CARRIED: dict[str, type] = {
+    "script_places": dict,
+    "raised": dict,
+    "forgiven": int,
+    "kept": int,
+    "deaths": int,
+    "late_effects": list,
+}
+
 
 class Meter(Protocol):
     def reading(self) -> Spend: ...
@@ -18,6 +28,7 @@ class Totals:
     """Spend is by the path of a scope with caps, where the run's own is `""`.
 
     Failures recorded before event `forgiven` are void, because the run was resumed since.
+    `late_effects` has the paths of effectful calls that succeeded after a deadline.
     `kept` is the last event that work which spans a restart may not sum up.
     `raised` has the caps that an operator topped up, by path without its indexes.
     `owner` wrote the page. `deaths` counts the owners that died since a call last ended.
@@ -29,6 +40,7 @@ class Totals:
     raised: dict[str, dict[str, float]] = Factory(dict)
     forgiven: int = 0
     kept: int = 0
+    late_effects: list[str] = Factory(list)
     unsealed_bytes: int = 0
     owner: str | None = None
     deaths: int = 0
@@ -39,23 +51,13 @@ class Totals:
         self.changed.clear()
         self.unsealed_bytes = 0
         changes: dict[str, Any] = {"spend": spend, "owner": self.owner}
-        if self.script_places:
-            changes["script_places"] = self.script_places
-        if self.forgiven:
-            changes["forgiven"] = self.forgiven
-        if self.kept:
-            changes["kept"] = self.kept
-        if self.raised:
-            changes["raised"] = self.raised
-        if self.deaths:
-            changes["deaths"] = self.deaths
+        for name in _CARRIED:
+            if value := getattr(self, name):
+                changes[name] = value
         return changes
 
     def apply(self, changes: dict[str, Any]) -> None:
         self.spend |= changes["spend"]
         self.owner = changes["owner"]
-        self.script_places = changes.get("script_places", {})
-        self.forgiven = changes.get("forgiven", 0)
-        self.kept = changes.get("kept", 0)
-        self.raised = changes.get("raised", {})
-        self.deaths = changes.get("deaths", 0)
+        for name, empty in _CARRIED.items():
+            setattr(self, name, changes.get(name, empty()))

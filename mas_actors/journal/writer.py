@@ -62,7 +62,7 @@ class JournalWriter:
         """A refused batch is halved until the refused run stands alone."""
         try:
             await self._write([commit for _, commit in batch])
-        except StoreError as refusal:
+        except Exception as refusal:
             if len(batch) == 1:
                 batch[0][0].abandon(refusal)
             else:

@@ -149,7 +149,7 @@ async def resume(engine: Engine, request: Request, body: bodies.Resumption) -> R
         raise errors.Refused(errors.NOT_GRANTED, f"this server does not run workflow `{name}`")
     if (status := await engine.status(run_id)) in ("completed", "cancelled"):
         raise errors.Refused(errors.WRONG_STATUS, f"the run is {status}")
-    await engine.restart(run_id, limits=body.limits, keep=False)
+    await engine.requeue(run_id, limits=body.limits)
     return await show_run(engine, request, None)
 
 

@@ -5,7 +5,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+from filelock import FileLock
 
 from mas_stores.errors import StoreError
 
@@ -31,13 +31,13 @@ class LockFile:
 
 
 def is_locked(path: Path) -> bool:
-    if not path.exists():
-        return False
     try:
+        if not path.exists():
+            return False
         with _lock(path):
             return False
-    except Timeout:
-        return True
+    except OSError:
+        return True  # Held, or beyond our reach, and then its lease decides.
 
 
 def sweep(folder: Path) -> None:

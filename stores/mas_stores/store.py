@@ -85,6 +85,12 @@ class Store:
         rows = await self._database.read("SELECT * FROM runs WHERE id = ?", (run_id,))
         return Run(*rows[0]) if rows else None
 
+    async def holder(self, exclusive: str) -> Run | None:
+        """The run whose turn it is."""
+        first = "SELECT run FROM turns WHERE exclusive = ? ORDER BY place LIMIT 1"
+        rows = await self._database.read(f"SELECT * FROM runs WHERE key = ({first})", (exclusive,))
+        return Run(*rows[0]) if rows else None
+
     async def runs(self, wanted: Filter, limit: int) -> list[Run]:
         return await listing.newest_first(self._database, wanted, limit)
 
@@ -125,22 +131,17 @@ class Store:
             await session.notify()
         return bool(told)
 
-    async def requeue(self, run: Run, top_up: bytes | None, owner: str | None = None) -> None:
-        """Queues a failed run again, or gives any unfinished one a top-up for its next owner.
-
-        With an `owner`, a failed run that need not wait for its turn is reserved for it.
-        """
+    async def requeue(self, run: Run, top_up: bytes | None) -> None:
+        """Queues a failed run again, or gives any unfinished one a top-up for its next owner."""
         now = self.now()
-        owner = None if run.exclusive else owner
-        due_at = None if run.exclusive or owner else now
         async with self._database.transaction() as session:
             if run.exclusive:
                 await session.serialize()
             queued = await session.query(
-                "UPDATE runs SET status = 'queued', owner = ?, due_at = ?, updated_at = ? "
+                "UPDATE runs SET status = 'queued', due_at = ?, updated_at = ? "
                 f"WHERE key = ? AND status = 'failed' AND pruned_at IS NULL AND {IS_OVER} "
                 "RETURNING key",
-                (owner, due_at, now, run.key),
+                (None if run.exclusive else now, now, run.key),
             )
             if top_up:
                 sql = f"UPDATE runs SET top_up = ? WHERE key = ? AND status NOT IN {ENDINGS}"

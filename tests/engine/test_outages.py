@@ -20,6 +20,7 @@ from support.engine_world import (
     call,
     events_of,
     failure_of,
+    loop,
     parallel,
 )
 
