@@ -41,7 +41,7 @@ async def test_a_failed_run_holds_its_key_until_resolved_and_resumes_at_the_back
     assert await reserve(store, "a") == []
     failed = await store.run("r1")
     assert await store.waits.answer(failed, doubt, Answer(b"{}"))
-    await store.requeue(failed, None, owner="a")
+    await store.requeue(failed, None)
     assert await reserve(store, "a") == [2]
     await end(store, 2)
     assert await reserve(store, "a") == [1]
