@@ -2,8 +2,8 @@
 
 import json
 
-from mas_actors import ModelReply, ToolCall
-from support.engine_world import ask, call, events_of, parallel, uses
+from mas_actors import ModelReply, ToolCall, ToolError
+from support.engine_world import ask, call, events_of, failure_of, parallel, uses
 from waits.helpers import GATED, HOUR, NO, YES, opened, paths_of, pending_after
 
 DELEGATION = ToolCall("Deputy", json.dumps({"input": "go"}))
@@ -93,3 +93,21 @@ async def test_an_approved_call_is_made_while_a_sibling_still_runs(engine, world
     gate.set()
     assert await handle.result() == "answer"
     assert sorted(world.calls) == ["Gated[1]", "Gated[2]", "a", "slow"]
+
+
+async def test_an_approval_that_expired_while_the_run_was_failed_is_asked_again(world, flow, store):
+    world.replies["Gated"] = [uses("Pay", "a")]
+    workflow = flow(parallel(ask("Gated", "g"), call("Read", "bad")), "g", GATED)
+    async with world.engine(store) as engine:
+
+        async def fail_once_asked():
+            await opened(engine, "")
+            raise ToolError("no")
+
+        world.on("bad", fail_once_asked)
+        await failure_of(engine.run(workflow, "in", run_id="r"))
+        store.skipped += 2 * HOUR
+        [asked] = await pending_after(engine.resume("r"))
+        await engine.respond("r", YES, asked.path)
+        assert await engine.resume("r") == "answer"
+    assert world.calls.count("a") == 1
