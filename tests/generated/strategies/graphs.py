@@ -234,7 +234,8 @@ def race(place):
     """A short sleep always wins, so the branch around it parks and is walked again."""
     sleep = ir.Sleep(place.name("sleep"), f"{place.between(1, 3)}ms")
     body = yielding(place)
-    winner = evolve(body, nodes=(sleep, *body.nodes))
+    rest = [evolve(node, after=(sleep.id, *node.after)) for node in body.nodes]
+    winner = evolve(body, nodes=(sleep, *rest))
     unanswered = ir.Receive(place.name("receive"), "never", INT)
     loser = ir.Block((unanswered,), ir.Yield(ir.Result(unanswered.id)))
     return ir.Race(place.name("race"), (winner, loser))
