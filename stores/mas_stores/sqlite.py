@@ -16,7 +16,8 @@ from mas_stores.database import FORMAT, Presence, Row, Session, other_format, sc
 from mas_stores.errors import Conflict, StoreError, Unavailable
 
 APPLICATION_ID = int.from_bytes(b"MASA")
-POLL_INTERVAL = 0.04
+# Short enough to act on an answer within 100 ms, long enough to idle under 1% of a core.
+POLL_INTERVAL = 0.065
 QUIET_AFTER = 1.0
 BUSY_TIMEOUT = 1.0
 
