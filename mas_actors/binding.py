@@ -15,11 +15,9 @@ from mas_actors.models.bound import BoundAgent
 from mas_actors.models.keys import find_key
 from mas_actors.models.messages import ModelClient
 from mas_actors.models.simulated import ScriptedModel, Scripts, SimulatedModel, read_scripts
-from mas_actors.tools.bound import BoundTool, Threads
-from mas_actors.tools.signature import disagreements
+from mas_actors.tools.binder import ToolBinder
+from mas_actors.tools.bound import BoundTool
 from mas_compiler import ir
-from mas_compiler.builder.tools import Tool
-from mas_compiler.diagnostics import suggest
 from mas_compiler.ir.declarations import simple_name
 from mas_compiler.ir.part import walk
 from mas_compiler.plan.model import AgentPlan
@@ -40,6 +38,7 @@ class Binder:
     def __init__(
         self,
         tools: Iterable[Callable[..., Any] | Workflow[Any, Any]],
+        mcp: Any,
         providers: Mapping[str, ModelClient],
         scripts: Scripts,
         adapters: Iterable[MessageAdapter],
@@ -49,14 +48,16 @@ class Binder:
         self.resources = AsyncExitStack()
         offered = list(tools)
         self._lenders = [given.python for given in offered if isinstance(given, Workflow)]
-        self._tools = _by_name(given for given in offered if not isinstance(given, Workflow))
+        self._tools = ToolBinder((f for f in offered if not isinstance(f, Workflow)), mcp)
         self._providers = dict(providers)
         self._scripts = read_scripts(scripts)
         self._adapters = {(a.id, a.version): a for a in (*BUILT_IN_ADAPTERS, *adapters)}
-        self._threads = Threads()
         self._bound: WeakKeyDictionary[Workflow[Any, Any], tuple[PythonParts, Bindings]] = (
             WeakKeyDictionary()
         )
+
+    async def open(self) -> None:
+        await self._tools.open(self.resources)
 
     def bind(self, workflow: Workflow[Any, Any], lent: PythonParts) -> Bindings:
         """Raises `Refused`. Functions and keys are captured now, and never looked up again.
@@ -70,7 +71,7 @@ class Binder:
             functions = {name: tool for parts in lenders for name, tool in parts.tools.items()}
             clients = {name: client for parts in lenders for name, client in parts.clients.items()}
             answers = {name: cls for parts in lenders for name, cls in parts.answers.items()}
-            tools = self._bind_tools(workflow, functions | self._tools)
+            tools = self._tools.bind(workflow, functions)
             agents = {}
             for plan in workflow.plan.agents:
                 client, adapter = self._model_for(plan, workflow, clients | self._providers)
@@ -83,24 +84,6 @@ class Binder:
             found for grantor in self._grantors for found in grantor.refusals(workflow)
         ]:
             raise errors.Refused(refusals[0].code, "\n".join(found.message for found in refusals))
-
-    def _bind_tools(
-        self, workflow: Workflow[Any, Any], tools: Mapping[str, Tool[..., Any]]
-    ) -> dict[str, BoundTool]:
-        plans, types = workflow.plan.tools, workflow.document.types
-        problems = []
-        for name, plan in plans.items():
-            if tool := tools.get(name):
-                found = disagreements(tool, plan.declared, types)
-                problems += [f"tool `{name}` {problem}" for problem in found]
-            else:
-                spare = [known for known in tools if known not in plans]
-                advice = f'pass a function marked @tool(name="{name}") in `tools`, or with --tools'
-                near = suggest(name, spare, "").replace("did you mean", "is it")
-                problems.append(f"tool `{name}` is not bound; {advice}" + (near and f" ({near})"))
-        if problems:
-            raise errors.Refused(errors.NOT_GRANTED, "\n".join(problems))
-        return {name: BoundTool(tools[name], plans[name], self._threads) for name in plans}
 
     def _model_for(
         self, plan: AgentPlan, workflow: Workflow[Any, Any], clients: Mapping[str, ModelClient]
@@ -133,6 +116,7 @@ class Binder:
             raise errors.Refused(errors.NOT_GRANTED, f"{message} in `providers`, or a script")
         if isinstance(provider, ir.SimulatedProvider):
             return SimulatedModel()
+        assert isinstance(provider, ir.HttpProvider)
         key = find_key(provider.key_variable, simple_name(name))
         from mas_actors.models.http import HttpModel
 
@@ -156,22 +140,6 @@ def _answer_class(plan: AgentPlan, answers: Mapping[str, Any]) -> Any:
         )
         raise errors.Refused(errors.NOT_GRANTED, message)
     return answers[plan.name] if plan.declared.host_checked else None
-
-
-def _by_name(functions: Iterable[Callable[..., Any]]) -> dict[str, Tool[..., Any]]:
-    tools: dict[str, Tool[..., Any]] = {}
-    for function in functions:
-        if not (
-            callable(function) and (isinstance(function, Tool) or hasattr(function, "__name__"))
-        ):
-            message = (
-                f"`tools` takes functions with names, such as tool(name=…)(f), not {function!r}"
-            )
-            raise errors.Refused(errors.NOT_GRANTED, message)
-        tool = function if isinstance(function, Tool) else Tool(function)
-        if tools.setdefault(tool.name, tool).function != tool.function:
-            raise errors.Refused(errors.NOT_GRANTED, f"two tools are named `{tool.name}`")
-    return tools
 
 
 def _refuse_what_cannot_run(document: ir.Document) -> None:

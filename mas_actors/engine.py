@@ -68,6 +68,7 @@ class Engine(Operations):
         database: str | os.PathLike[str] | Store,
         *,
         tools: Iterable[Callable[..., Any] | Workflow[Any, Any]] = (),
+        mcp: Any = None,
         providers: Mapping[str, ModelClient] | None = None,
         scripts: Scripts | None = None,
         adapters: Iterable[MessageAdapter] = (),
@@ -87,7 +88,7 @@ class Engine(Operations):
         self.workflows = _by_name(workflows)
         self._database = database
         self._binder = Binder(
-            tools, providers or {}, {} if scripts is None else scripts, adapters, grantors
+            tools, mcp, providers or {}, {} if scripts is None else scripts, adapters, grantors
         )
         self._ceilings = ceilings(limits, catalog.document.limits if catalog else None)
         self._max_active = max_active
@@ -101,6 +102,7 @@ class Engine(Operations):
             raise errors.Refused(errors.WRONG_STATUS, "an engine is opened once; make another")
         async with AsyncExitStack() as stack:
             await stack.enter_async_context(self._binder.resources)
+            await self._binder.open()
             for workflow in self.workflows.values():
                 self._binder.bind(workflow, workflow.python)
             store = self._database

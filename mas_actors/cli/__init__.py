@@ -2,7 +2,7 @@
 
 import click
 
-from mas_actors.cli import answering, authoring, inspecting, running, serving
+from mas_actors.cli import answering, authoring, inspecting, integrating, mcp, running, serving
 from mas_actors.cli.terminal import Commands
 
 
@@ -16,6 +16,6 @@ def main() -> None:
     """
 
 
-for commands in (authoring, running, answering, inspecting, serving):
+for commands in (authoring, running, answering, inspecting, serving, mcp, integrating):
     for command in commands.COMMANDS:
         main.add_command(command)

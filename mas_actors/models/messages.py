@@ -1,10 +1,11 @@
 """The protocol between an agent and a model client."""
 
+from collections.abc import Callable, Mapping
 from decimal import Decimal
 from typing import Any, Final, Protocol, TypeAlias
 
-from attrs import field, frozen
-from attrs.validators import instance_of
+from attrs import Factory, field, frozen
+from attrs.validators import ge, instance_of
 
 from mas_compiler import ir
 from mas_compiler.json_schema import JsonSchema
@@ -13,6 +14,14 @@ from mas_compiler.values import Checker
 MODEL_FAILED: Final = "MAIL-PROVIDER-001"
 BAD_REPLY: Final = "MAIL-PROVIDER-002"
 REPLY_TOO_LARGE: Final = "MAIL-PROVIDER-003"
+MODEL_REFUSED: Final = "MAIL-PROVIDER-004"
+CUT_OFF: Final = "MAIL-PROVIDER-005"
+STREAM_BROKE: Final = "MAIL-PROVIDER-006"
+
+# Where an output limit is needed, for a cap or by the API, and the agent declares none.
+DEFAULT_MAX_TOKENS: Final = 8192
+
+_COUNT: list[Any] = [instance_of(int), ge(0)]
 
 _check_cost = Checker({}).check_for(ir.Nullable(ir.DECIMAL))
 
@@ -38,14 +47,26 @@ class ToolCall:
 
 @frozen
 class Usage:
-    input_tokens: int = field(validator=instance_of(int))
-    output_tokens: int = field(validator=instance_of(int))
+    """Input counts the tokens read from a cache and written to it. Output counts reasoning."""
+
+    input_tokens: int = field(validator=_COUNT)
+    output_tokens: int = field(validator=_COUNT)
     cost: Decimal | None = field(default=None, converter=_exact)
+    cached_tokens: int = field(default=0, validator=_COUNT)
+    cache_write_tokens: int = field(default=0, validator=_COUNT)
+    reasoning_tokens: int = field(default=0, validator=_COUNT)
+
+
+NOTHING_BILLED: Final = Usage(0, 0)
 
 
 @frozen
 class ModelReply:
-    """With no tool calls, `text` is the answer. `opaque` is JSON that comes back unchanged."""
+    """With no tool calls, `text` is the answer.
+
+    `opaque` is JSON that comes back unchanged, to the model that gave it and to no other.
+    `id`, `model` and `finish_reason` are the provider's own words, for traces.
+    """
 
     # SDKs give `None` as the text beside tool calls.
     text: str = field(default="", validator=instance_of(str | None))
@@ -53,6 +74,9 @@ class ModelReply:
     usage: Usage | None = None
     opaque: Any = None
     warnings: tuple[str, ...] = ()
+    id: str | None = None
+    model: str | None = None
+    finish_reason: str | None = None
 
 
 @frozen
@@ -76,9 +100,20 @@ class ToolSpec:
     output_schema: JsonSchema
 
 
+def _unheard(text: str) -> None:
+    pass
+
+
 @frozen
 class ModelRequest:
-    """`system` ends with our instructions for the answer, which `output_schema` describes."""
+    """`system` ends with our instructions for the answer, which `output_schema` describes.
+
+    max_tokens:    a client must pass it on, or caps on tokens and cost cannot hold
+    options:       the agent's own members for the request's body
+    withheld:      tools that earlier turns could call, and this one may not
+    edited_before: what came before each reply up to this index has changed since it was given
+    on_text:       takes each piece of the reply's text as it arrives
+    """
 
     agent: str
     model: str
@@ -86,6 +121,12 @@ class ModelRequest:
     messages: tuple[Message, ...]
     tools: tuple[ToolSpec, ...]
     output_schema: JsonSchema
+    max_tokens: int | None = None
+    temperature: float | None = None
+    options: Mapping[str, Any] = Factory(dict)
+    withheld: tuple[ToolSpec, ...] = ()
+    edited_before: int = 0
+    on_text: Callable[[str], None] = field(default=_unheard, eq=False, repr=False)
 
 
 class ModelClient(Protocol):
@@ -94,11 +135,20 @@ class ModelClient(Protocol):
 
 
 class ModelError(Exception):
-    """A request failed. With `retry_after`, in seconds, the engine may send it again."""
+    """A request failed. With `retry_after`, in seconds, the engine may send it again.
+
+    Without `usage`, nobody knows what was billed, and all that was reserved stays charged.
+    """
 
     def __init__(
-        self, message: str, *, retry_after: float | None = None, code: str = MODEL_FAILED
+        self,
+        message: str,
+        *,
+        retry_after: float | None = None,
+        code: str = MODEL_FAILED,
+        usage: Usage | None = None,
     ) -> None:
         super().__init__(message)
         self.retry_after = retry_after
         self.code = code
+        self.usage = usage

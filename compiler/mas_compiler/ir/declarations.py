@@ -9,7 +9,7 @@ from attrs import field, frozen
 from mas_compiler.ir.expressions import Expression, Member
 from mas_compiler.ir.limits import Limits
 from mas_compiler.ir.nodes import Block, Parameter
-from mas_compiler.ir.part import Part
+from mas_compiler.ir.part import Part, members_of
 from mas_compiler.ir.providers import Provider
 from mas_compiler.ir.types import STRING, Enum, Field, Schema, Type, Types, definition
 
@@ -64,13 +64,40 @@ class AdapterPin(Part):
 
 @frozen
 class ContextSource(Part):
+    """A host's function, whose passages join the prompt."""
+
     id: str
     max_chars: int
 
 
 @frozen
+class Price(Part):
+    """For a million tokens, as decimals. `cached` and `cache_write` are parts of the input."""
+
+    input: str
+    output: str
+    cached: str | None = None
+    cache_write: str | None = None
+
+
+@frozen
+class Model(Part):
+    """`options` is a JSON object, as text, that joins each request."""
+
+    provider: str
+    model: str
+    max_tokens: int | None = field(default=None, kw_only=True)
+    temperature: str | None = field(default=None, kw_only=True)
+    options: str | None = field(default=None, kw_only=True)
+    price: Price | None = field(default=None, kw_only=True)
+
+
+@frozen
 class Agent(Contracted):
-    """With `host_checked`, its answers must also pass a class that the host binds."""
+    """With `host_checked`, its answers must also pass a class that the host binds.
+
+    `history` is the most characters in a request. `max_tokens` to `price` are as in `Model`.
+    """
 
     provider: str
     model: str
@@ -82,6 +109,20 @@ class Agent(Contracted):
     adapter: AdapterPin = AdapterPin("text")
     sources: tuple[ContextSource, ...] = ()
     host_checked: bool = False
+    max_tokens: int | None = None
+    temperature: str | None = None
+    options: str | None = None
+    price: Price | None = None
+    fallback: Model | None = None
+    history: int | None = None
+    on_limit: Literal["fail", "answer"] = "fail"
+
+    @property
+    def models(self) -> tuple[Model, ...]:
+        """Its own, and then its fallback."""
+        members = {member.name: getattr(self, member.name) for member in members_of(Model)}
+        own = Model(**members, origin=self.origin)
+        return (own, self.fallback) if self.fallback else (own,)
 
 
 @frozen

@@ -71,12 +71,16 @@ class Task(Step):
 
 @frozen
 class AgentCall(Step):
-    """The model sees `context`. `input` feeds only contracts, guards and bound arguments."""
+    """The model sees `context`. `input` feeds only contracts, guards and bound arguments.
+
+    `memory` is the key of a conversation that this activation continues.
+    """
 
     kind = "agent"
     agent: str
     input: Expression | None = None
     context: tuple[Member, ...] = ()
+    memory: Expression | None = None
 
 
 @frozen

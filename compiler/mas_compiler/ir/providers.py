@@ -7,6 +7,7 @@ from attrs import frozen
 from mas_compiler.ir.expressions import Constant, Number
 from mas_compiler.ir.part import Part
 
+Api: TypeAlias = Literal["openai", "openai_responses", "anthropic", "gemini"]
 Role: TypeAlias = Literal["system", "user", "assistant", "tool_result"]
 
 
@@ -94,14 +95,46 @@ class CallSelectors(Part):
 
 
 @frozen
+class UsageSelectors(Part):
+    """`input` counts cached tokens too, and `output` reasoning."""
+
+    input: Selector
+    output: Selector
+    cached: Selector | None = None
+
+
+@frozen
 class Response(Part):
     text: Selector | None = None
     tool_calls: CallSelectors | None = None
     finish_reason: FinishReason | None = None
+    usage: UsageSelectors | None = None
+
+
+@frozen(kw_only=True)
+class Paced(Part):
+    """How one worker treats a provider, over all of its runs. `timeout` is for one request."""
+
+    concurrency: int | None = None
+    requests_per_minute: int | None = None
+    tokens_per_minute: int | None = None
+    retry: int | None = None
+    timeout: str | None = None
 
 
 @frozen
-class HttpProvider(Part):
+class BuiltInProvider(Paced):
+    """Without `base_url`, the vendor's own host, and there alone its usual key variable."""
+
+    kind = "built_in"
+    type: Api
+    base_url: str | None = None
+    key_variable: str | None = None
+    stream: bool = True
+
+
+@frozen
+class HttpProvider(Paced):
     """`key_variable` names an environment variable: a key has no place in a document."""
 
     kind = "http"
@@ -114,15 +147,15 @@ class HttpProvider(Part):
 
 
 @frozen
-class SimulatedProvider(Part):
+class SimulatedProvider(Paced):
     kind = "simulated"
 
 
 @frozen
-class HostProvider(Part):
+class HostProvider(Paced):
     """A model client that the host binds by this provider's name."""
 
     kind = "host"
 
 
-Provider: TypeAlias = HttpProvider | SimulatedProvider | HostProvider
+Provider: TypeAlias = BuiltInProvider | HttpProvider | SimulatedProvider | HostProvider
