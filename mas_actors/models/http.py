@@ -5,7 +5,15 @@ from functools import cached_property
 
 import httpx
 
-from mas_actors.models.messages import REPLY_TOO_LARGE, ModelError, ModelReply, ModelRequest
+from mas_actors import errors
+from mas_actors.models.keys import find_key
+from mas_actors.models.messages import (
+    REPLY_TOO_LARGE,
+    ModelClient,
+    ModelError,
+    ModelReply,
+    ModelRequest,
+)
 from mas_actors.models.reply_reader import ReplyReader
 from mas_actors.models.request_template import render_body
 from mas_compiler import ir
@@ -33,6 +41,29 @@ class Transport:
     async def close(self) -> None:
         if "client" in vars(self):
             await self.client.aclose()
+
+
+def connect(
+    name: str, provider: ir.BuiltInProvider | ir.HttpProvider, transport: Transport
+) -> ModelClient:
+    """Raises `Refused` if the provider's key is missing."""
+    if isinstance(provider, ir.BuiltInProvider):
+        raise errors.Refused(errors.CANNOT_RUN, f"this version cannot reach `{provider.type}`")
+    return HttpModel(provider, find_key(provider.key_variable, name), transport)
+
+
+def base_url_of(provider: ir.BuiltInProvider | ir.HttpProvider) -> str:
+    if isinstance(provider, ir.HttpProvider):
+        return provider.base_url
+    return provider.base_url or _VENDORS[provider.type]
+
+
+_VENDORS = {
+    "openai": "https://api.openai.com/v1",
+    "openai_responses": "https://api.openai.com/v1",
+    "anthropic": "https://api.anthropic.com/v1",
+    "gemini": "https://generativelanguage.googleapis.com/v1beta",
+}
 
 
 class HttpModel:
