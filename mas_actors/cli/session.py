@@ -11,6 +11,7 @@ from mas_actors.cli.terminal import Mistake
 
 if TYPE_CHECKING:
     from mas_actors.engine import Engine
+    from mas_stores import Store
 
 DEFAULT_DATABASE = ".mas/runs.db"
 
@@ -43,7 +44,11 @@ def is_missing(db: str) -> bool:
 
 
 def with_engine(
-    db: str, work: Callable[["Engine"], Awaitable[T]], *, create: bool = False, **options: Any
+    db: "str | Store",
+    work: Callable[["Engine"], Awaitable[T]],
+    *,
+    create: bool = False,
+    **options: Any,
 ) -> T:
     # Imported here, so that the commands which need no engine start quickly.
     import asyncio
@@ -57,13 +62,8 @@ def with_engine(
             return await work(engine)
 
     logging.basicConfig(format="%(levelname)s: %(message)s")
-    if is_missing(db) and not create:
-        raise Mistake(f"there is no database at {db}; give the right one with --db")
-    try:
-        if db == DEFAULT_DATABASE:
-            Path(db).parent.mkdir(mode=0o700, exist_ok=True)
-    except OSError as error:
-        raise Mistake(f"cannot make the folder for {db}: {error.strerror}") from None
+    if isinstance(db, str):
+        _make_ready(db, create=create)
     try:
         return asyncio.run(session())
     except StoreError as error:
@@ -71,3 +71,13 @@ def with_engine(
     except asyncio.CancelledError:
         # SIGTERM, while a run was starting or already being stopped.
         raise KeyboardInterrupt from None
+
+
+def _make_ready(db: str, *, create: bool) -> None:
+    if is_missing(db) and not create:
+        raise Mistake(f"there is no database at {db}; give the right one with --db")
+    try:
+        if db == DEFAULT_DATABASE:
+            Path(db).parent.mkdir(mode=0o700, exist_ok=True)
+    except OSError as error:
+        raise Mistake(f"cannot make the folder for {db}: {error.strerror}") from None

@@ -1,0 +1,91 @@
+"""SQLite in memory, for runs that nobody wants kept. However the process ends, nothing is left."""
+
+import asyncio
+import secrets
+import sqlite3
+import time
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+
+from mas_stores.database import Presence, Row, Session, schema_statements
+from mas_stores.errors import Conflict, StoreError
+
+
+class _Connection:
+    """With no disk to wait for, a statement costs less than handing it to a thread would."""
+
+    def __init__(self) -> None:
+        self.sqlite = sqlite3.connect(":memory:", isolation_level=None)
+        self.sqlite.execute("PRAGMA temp_store=MEMORY")
+        for statement in schema_statements():
+            self.sqlite.execute(statement)
+
+    async def query(self, sql: str, params: Sequence[object] = ()) -> Sequence[Row]:
+        try:
+            return self.sqlite.execute(sql, params).fetchall()
+        except sqlite3.IntegrityError as error:
+            raise Conflict(str(error)) from error
+        except sqlite3.Error as error:
+            raise StoreError(f"cannot use the database in memory: {error}") from error
+
+    async def serialize(self) -> None:
+        """Every transaction is the only one."""
+
+    async def notify(self) -> None:
+        """No other process can see it."""
+
+
+class _Presence:
+    def __init__(self, present: set[str]) -> None:
+        self.id = secrets.token_hex(8)
+        self._present = present
+        present.add(self.id)
+
+    def end(self) -> None:
+        self._present.discard(self.id)
+
+
+class ScratchDatabase:
+    blob = "BLOB"
+    for_update = skip_locked = ""
+
+    def __init__(self) -> None:
+        self._connection = _Connection()
+        self._in_use = asyncio.Lock()
+        self._present: set[str] = set()
+
+    def now(self) -> float:
+        return time.time()
+
+    async def write(self, sql: str, params: Sequence[object] = ()) -> Sequence[Row]:
+        await asyncio.sleep(0)  # Callers count on others getting a turn.
+        async with self._in_use:
+            return await self._connection.query(sql, params)
+
+    read = write
+
+    @asynccontextmanager
+    async def transaction(self) -> AsyncIterator[Session]:
+        async with self._in_use:
+            with self._connection.sqlite:
+                await self._connection.query("BEGIN")
+                yield self._connection
+
+    async def changed(self, timeout: float) -> None:
+        await asyncio.sleep(timeout)
+
+    async def announce(self) -> Presence:
+        return _Presence(self._present)
+
+    async def is_present(self, presence_id: str) -> bool:
+        return presence_id in self._present
+
+    async def has_just_started(self) -> bool:
+        return False
+
+    async def scrub(self) -> None:
+        """The rows of erased runs go too, so that a long-lived process does not grow."""
+        await self.write("DELETE FROM runs WHERE pruned_at IS NOT NULL")
+
+    async def close(self) -> None:
+        self._connection.sqlite.close()
