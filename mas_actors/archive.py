@@ -7,13 +7,15 @@ import orjson
 from attrs import asdict
 
 from mas_actors import errors
+from mas_actors.actors.budget import Account
 from mas_actors.actors.run import Ending
 from mas_actors.journal.events import Event, decode_page
+from mas_actors.journal.totals import Totals
 from mas_actors.redaction import Absence, Redact, redacted
 from mas_actors.submission import check_text
 from mas_actors.views import RESOLVED_AS, Attempts, Error, Pending, RunSummary, RunView, Spend
 from mas_compiler.diagnostics import CompileError, listing, suggest
-from mas_compiler.ir.limits import LARGEST_COUNT
+from mas_compiler.ir.limits import LARGEST_COUNT, Caps
 from mas_compiler.jsontext import encode_json
 from mas_compiler.workflow import Workflow
 from mas_stores import ENDED, RESOLUTION, WAITING, Filter, Program, Run, Status, Store, StoreError
@@ -108,12 +110,14 @@ class Archive:
             pending.append(Pending("worker", reason=_why_idle(run)))
         return pending
 
-    async def view(self, run: Run) -> RunView:
+    async def view(self, run: Run, ceilings: Caps) -> RunView:
         attempts = Attempts()
         spend: dict[str, Any] = {}
         ending: dict[str, Any] = {}
+        raised: dict[str, float] = {}
         async for events, totals in self._pages(run, 1):
             spend = totals["spend"].get("", spend)
+            raised = totals.get("raised", {}).get("", {})
             ending = events[-1].data if events[-1].kind == "execution.ended" else {}
             for event in events:
                 attempts.add(event)
@@ -131,10 +135,20 @@ class Archive:
             output=ending.get("output"),
             error=error and Error(error["code"], error["message"], error["path"]),
             spend=Spend(**spend),
+            caps=await self._caps(run, raised, ceilings),
             pending=await self.pending(run),
             attempts=attempts.all,
             absent=_absences(run, ending, spend),
         )
+
+    async def _caps(self, run: Run, raised: dict[str, float], ceilings: Caps) -> dict[str, float]:
+        if run.pruned_at:
+            return {}
+        for cap, value in orjson.loads(run.top_up or "{}").items():
+            raised[cap] = max(value, raised.get(cap, 0))
+        plan = (await self.workflow(run)).plan
+        declared = {**plan.default_caps, **plan.entry.caps}
+        return dict(Account("", declared, Totals(raised={"": raised}), ceilings).caps)
 
     async def _page_with(self, run: Run, seq: int) -> list[Event]:
         for page in await self._store.pages(run.key, seq, limit=1):

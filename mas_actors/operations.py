@@ -12,6 +12,7 @@ from mas_actors.handle import RunHandle
 from mas_actors.journal.events import Event
 from mas_actors.submission import GivenLimits, check_labels, read_duration, read_limits
 from mas_actors.views import Erasure, RunSummary, RunView
+from mas_compiler.ir.limits import Caps
 from mas_compiler.jsontext import encode_json
 from mas_compiler.workflow import Workflow
 from mas_stores import Filter, Run, Status
@@ -22,6 +23,7 @@ MOST_LISTED = 1000
 
 class Operations:
     _opened: Dispatcher | None = None
+    _ceilings: Caps
 
     async def respond(
         self,
@@ -91,7 +93,7 @@ class Operations:
 
     async def show(self, run_id: str) -> RunView:
         archive = self._dispatcher.archive
-        return await archive.view(await archive.run(run_id))
+        return await archive.view(await archive.run(run_id), self._ceilings)
 
     async def status(self, run_id: str) -> Status:
         return (await self._dispatcher.archive.run(run_id)).status

@@ -1,6 +1,8 @@
 """What a run looks like from outside."""
 
+from collections.abc import Iterator
 from datetime import UTC, datetime
+from decimal import Decimal
 from typing import Any, Literal, TypeAlias, cast
 
 import orjson
@@ -87,12 +89,25 @@ class Erasure:
 
 @define
 class Attempt:
-    """One try at a tool call or a model request, or an activation of an agent or workflow."""
+    """One try at a tool call or a model request, or an activation of an agent or workflow.
+
+    Times are in seconds since the Unix epoch. An attempt that a crash cut off has no `ended_at`.
+    An activation's `tokens` and `cost` are those of all the model requests within it.
+    """
 
     path: str
     kind: str
     name: str
     status: AttemptStatus = "running"
+    started_at: float = 0
+    ended_at: float | None = None
+    tokens: int = 0
+    cost: str | None = None
+
+    def charge(self, tokens: int, cost: str | None) -> None:
+        self.tokens += tokens
+        if cost is not None:
+            self.cost = format(Decimal(self.cost or 0) + Decimal(cost), "f")
 
 
 @frozen
@@ -119,12 +134,14 @@ class Error:
 class RunView(RunSummary):
     """`output` is as JSON holds it, so a `Decimal` is a string.
 
+    `caps` are the run's own, with `time` in seconds: defaults, declared caps and top-ups.
     `absent` says why `output`, `error`'s message, `attempts` or `spend`'s cost is not there.
     """
 
     output: Value
     error: Error | None
     spend: Spend
+    caps: dict[str, float]
     pending: list[Pending]
     attempts: list[Attempt]
     absent: dict[str, Absence]
@@ -146,15 +163,20 @@ class Attempts:
         subject, _, verb = event.kind.partition(".")
         data = event.data
         if event.kind == "tool.started":
-            self._begin(subject, Attempt(event.path, "tool", data["tool"]))
+            self._begin(subject, event, "tool", data["tool"])
             if data["effect"] == "effectful":
                 self._effectful.add(event.path)
         elif event.kind == "model.requested":
-            self._begin(subject, Attempt(event.path, "model", data["model"]))
+            self._begin(subject, event, "model", data["model"])
         elif event.kind == "activation.started" and data["kind"] != "tool":
-            self._begin(subject, Attempt(event.path, data["kind"], data["name"]))
+            self._begin(subject, event, data["kind"], data["name"])
         elif verb in _OUTCOMES and (attempt := self._latest.get((subject, event.path))):
             attempt.status = _OUTCOMES[verb]
+            if not data.get("resolved"):  # The call ended long before an operator settled it.
+                attempt.ended_at = event.time
+            if subject == "model":
+                for payer in (attempt, *self._around(event.path)):
+                    payer.charge(_tokens_in(data), data.get("cost"))
             if verb == "uncertain":
                 self.uncertain[event.seq] = attempt
 
@@ -166,12 +188,23 @@ class Attempts:
                 is_effect = attempt.kind == "tool" and attempt.path in self._effectful
                 attempt.status = "uncertain" if is_effect else "aborted"
 
-    def _begin(self, subject: str, attempt: Attempt) -> None:
+    def _around(self, path: str) -> Iterator[Attempt]:
+        while path := path.rpartition("/")[0]:
+            if activation := self._latest.get(("activation", path)):
+                yield activation
+
+    def _begin(self, subject: str, event: Event, kind: str, name: str) -> None:
+        attempt = Attempt(event.path, kind, name, started_at=event.time)
         lost = self._latest.get((subject, attempt.path))
         if lost and lost.status == "running":
             lost.status = "aborted"
         self._latest[subject, attempt.path] = attempt
         self.all.append(attempt)
+
+
+def _tokens_in(ending: dict[str, Any]) -> int:
+    usage = ending.get("usage")
+    return int(usage["input"] + usage["output"] if usage else ending.get("estimated_tokens", 0))
 
 
 def timestamp(seconds: float) -> str:
