@@ -22,6 +22,8 @@ def resume_command(run_id: str) -> str:
     """A forgotten script would let the real provider be called and paid."""
     given = click.get_current_context().params
     options = [word for tools in given.get("tools", ()) for word in ("--tools", tools)]
+    if given.get("mcp"):
+        options += ["--mcp", given["mcp"]]
     rest = "" if options else " [--tools FILE]"
     if given.get("script"):
         options += ["--script", given["script"]]

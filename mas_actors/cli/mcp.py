@@ -1,3 +1,37 @@
+"""`mcp import`: a server's tools as declarations."""
+
+from contextlib import AsyncExitStack
+
 import click
 
-COMMANDS: tuple[click.Command, ...] = ()
+from mas_actors.cli.terminal import say, stdout_reserved
+
+
+@click.group()
+def mcp() -> None:
+    """Work with MCP servers."""
+
+
+@mcp.command("import")
+@click.argument("file")
+def import_tools(file: str) -> None:
+    """Print declarations for the tools of the servers in an mcpServers file.
+
+    Save them as a .mail file, review it, and import it in your workflow.
+    """
+    import asyncio
+
+    from mas_actors.mcp.servers import Servers
+
+    async def declarations() -> str:
+        servers = Servers(file)
+        async with AsyncExitStack() as resources:
+            await servers.open(resources)
+            return servers.declarations()
+
+    with stdout_reserved():
+        text = asyncio.run(declarations())
+    say(text)
+
+
+COMMANDS = (mcp,)

@@ -37,6 +37,7 @@ tools_option = click.option(
 script_option = click.option(
     "--script", metavar="FILE", help="Scripted replies that stand in for models."
 )
+mcp_option = click.option("--mcp", metavar="FILE", help="An mcpServers file, whose tools it binds.")
 quiet_option = click.option("--quiet", "-q", is_flag=True, help="Print no progress.")
 
 
@@ -47,6 +48,7 @@ quiet_option = click.option("--quiet", "-q", is_flag=True, help="Print no progre
 @label_option("A label to list and erase the run by.")
 @tools_option
 @script_option
+@mcp_option
 @database_option
 @quiet_option
 def run(
@@ -56,6 +58,7 @@ def run(
     labels: dict[str, str],
     tools: tuple[str, ...],
     script: str | None,
+    mcp: str | None,
     db: str,
     quiet: bool,
 ) -> None:
@@ -69,8 +72,8 @@ def run(
         workflow, value = read_workflow(file), read_json("--input", given)
         scripts = read_script(script)
         check_script_names(scripts, workflow.document)
-        bound = read_tools(tools)
-        output = _see_through(db, start, quiet=quiet, create=True, tools=bound, scripts=scripts)
+        options = {"tools": read_tools(tools), "scripts": scripts, "mcp": mcp}
+        output = _see_through(db, start, quiet=quiet, create=True, **options)
     say_json(output)
 
 
@@ -78,6 +81,7 @@ def run(
 @click.argument("resumed", metavar="RUN")
 @tools_option
 @script_option
+@mcp_option
 @click.option("--limit", "limits", multiple=True, metavar="CAP=VALUE", help="Tops up a cap.")
 @database_option
 @quiet_option
@@ -85,6 +89,7 @@ def resume(
     resumed: str,
     tools: tuple[str, ...],
     script: str | None,
+    mcp: str | None,
     limits: tuple[str, ...],
     db: str,
     quiet: bool,
@@ -100,7 +105,8 @@ def resume(
 
     with stdout_reserved():
         top_up, scripts = _read_limits(limits), read_script(script)
-        output = _see_through(db, restart, quiet=quiet, tools=read_tools(tools), scripts=scripts)
+        options = {"tools": read_tools(tools), "scripts": scripts, "mcp": mcp}
+        output = _see_through(db, restart, quiet=quiet, **options)
     say_json(output)
 
 

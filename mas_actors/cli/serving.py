@@ -7,7 +7,13 @@ from typing import TYPE_CHECKING
 import click
 
 from mas_actors.cli.arguments import read_function, read_tools, read_workflow
-from mas_actors.cli.running import check_script_names, read_script, script_option, tools_option
+from mas_actors.cli.running import (
+    check_script_names,
+    mcp_option,
+    read_script,
+    script_option,
+    tools_option,
+)
 from mas_actors.cli.session import database_option, with_engine
 from mas_actors.cli.terminal import stdout_reserved
 
@@ -21,6 +27,7 @@ _SECONDS = click.FloatRange(0.001, 86400)
 @click.argument("files", metavar="FILE...", nargs=-1, required=True)
 @tools_option
 @script_option
+@mcp_option
 @click.option("--host", default="127.0.0.1", show_default=True)
 @click.option("--port", type=click.IntRange(0, 65535), default=8000, show_default=True)
 @click.option("--no-http", is_flag=True, help="Only work on runs.")
@@ -33,6 +40,7 @@ def serve(
     files: tuple[str, ...],
     tools: tuple[str, ...],
     script: str | None,
+    mcp: str | None,
     host: str,
     port: int,
     no_http: bool,
@@ -56,7 +64,7 @@ def serve(
         hook = read_function(redact) if redact else None
         options = {"workflows": workflows, "tools": read_tools(tools), "scripts": scripts}
         listener = None if no_http else listen(host, port)
-        with_engine(db, work, create=True, redact=hook, **options, **tuning)
+        with_engine(db, work, create=True, mcp=mcp, redact=hook, **options, **tuning)
 
 
 COMMANDS = (serve,)

@@ -1,8 +1,9 @@
 """Finds the function for each tool that a workflow declares."""
 
+import os
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import AsyncExitStack
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from mas_actors import errors
 from mas_actors.tools.bound import BoundTool, Threads
@@ -11,19 +12,32 @@ from mas_compiler.builder.tools import Tool
 from mas_compiler.diagnostics import suggest
 from mas_compiler.workflow import Workflow
 
+if TYPE_CHECKING:
+    from mas_actors.mcp.servers import Servers
+
+# The path of a standard `mcpServers` file, or its content.
+McpServers: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
+
 
 class ToolBinder:
-    def __init__(self, functions: Iterable[Callable[..., Any]], mcp: Any) -> None:
+    def __init__(self, functions: Iterable[Callable[..., Any]], mcp: McpServers | None) -> None:
         self._tools = _by_name(functions)
         self._threads = Threads()
+        self._mcp = mcp
+        self._servers: Servers | None = None
 
     async def open(self, resources: AsyncExitStack) -> None:
         """Before any run. `resources` closes after the last one has been released."""
+        if self._mcp is not None:
+            from mas_actors.mcp.servers import Servers
+
+            self._servers = Servers(self._mcp)
+            await self._servers.open(resources)
 
     def bind(
         self, workflow: Workflow[Any, Any], lent: Mapping[str, Tool[..., Any]]
     ) -> dict[str, BoundTool]:
-        """Raises `Refused`."""
+        """Raises `Refused`. A function comes before a server's tool of the same name."""
         tools = {**lent, **self._tools}
         plans, types = workflow.plan.tools, workflow.document.types
         problems = []
@@ -31,14 +45,25 @@ class ToolBinder:
             if tool := tools.get(name):
                 found = disagreements(tool, plan.declared, types)
                 problems += [f"tool `{name}` {problem}" for problem in found]
+            elif self._servers and self._servers.serves(name):
+                problems += self._servers.disagreements(name, plan.declared, types)
+                tools[name] = self._servers.tool(name, plan.declared, types)
             else:
                 spare = [known for known in tools if known not in plans]
-                advice = f'pass a function marked @tool(name="{name}") in `tools`, or with --tools'
-                near = suggest(name, spare, "").replace("did you mean", "is it")
-                problems.append(f"tool `{name}` is not bound; {advice}" + (near and f" ({near})"))
+                problems.append(self._unbound(name, spare))
         if problems:
-            raise errors.Refused(errors.NOT_GRANTED, "\n".join(problems))
+            # A server that is down says the same for each of its tools.
+            raise errors.Refused(errors.NOT_GRANTED, "\n".join(dict.fromkeys(problems)))
         return {name: BoundTool(tools[name], plans[name], self._threads) for name in plans}
+
+    def _unbound(self, name: str, spare: list[str]) -> str:
+        advice = f'pass a function marked @tool(name="{name}") in `tools`, or with --tools'
+        server, separator, _ = name.partition("__")
+        if server and separator:
+            advice = f"give its MCP server, `{server}`, in `mcp`, or with --mcp"
+        served = self._servers.names() if self._servers else []
+        near = suggest(name, spare + served, "").replace("did you mean", "is it")
+        return f"tool `{name}` is not bound; {advice}" + (near and f" ({near})")
 
 
 def _by_name(functions: Iterable[Callable[..., Any]]) -> dict[str, Tool[..., Any]]:

@@ -3,22 +3,11 @@
 from collections.abc import Iterator
 from typing import Any
 
+from mas_actors.tools.comparison import Comparison
 from mas_compiler import ir
 from mas_compiler.builder.annotations import TypeMapper, Unmappable
 from mas_compiler.builder.tools import Tool
 from mas_compiler.diagnostics import suggest
-from mas_compiler.ir.types import definition, spell_type
-from mas_compiler.validator.fitting import present
-
-# Annotations only say how a value is held in Python, so near kinds convert.
-_CONVERSIONS = {
-    (ir.INT, ir.DECIMAL),
-    (ir.INT, ir.FLOAT),
-    (ir.FLOAT, ir.DECIMAL),
-    (ir.DECIMAL, ir.FLOAT),
-    (ir.DECIMAL, ir.STRING),
-    (ir.STRING, ir.DECIMAL),
-}
 
 
 def disagreements(tool: Tool[..., Any], declared: ir.Tool, types: ir.Types) -> Iterator[str]:
@@ -58,44 +47,5 @@ def _compare(declared: ir.Type, types: ir.Types, annotation: Any, *, to_python: 
     except Unmappable:
         return None  # Only a value can tell, and every value is checked.
     if to_python:
-        return _Comparison(types, mapper.types).clash(declared, annotated)
-    return _Comparison(mapper.types, types).clash(annotated, declared)
-
-
-class _Comparison:
-    """Finds what could never work. What only might fail is left to the value checker."""
-
-    def __init__(self, giving: ir.Types, taking: ir.Types) -> None:
-        self._giving = giving
-        self._taking = taking
-        self._seen: set[tuple[ir.Type, ir.Type]] = set()
-
-    def clash(self, given: ir.Type, taken: ir.Type) -> str | None:
-        pair = given, taken = present(given), present(taken)
-        if ir.JSON in pair or pair in _CONVERSIONS or pair in self._seen:
-            return None
-        self._seen.add(pair)
-        match definition(given, self._giving), definition(taken, self._taking):
-            case ir.ListOf(given_item), ir.ListOf(taken_item):
-                return self.clash(given_item, taken_item)
-            case ir.Schema() as giver, ir.Schema() as taker:
-                return self._fields_clash(giver, taker)
-            case ir.Enum(giver_symbols), ir.Enum(taker_symbols):
-                if {*giver_symbols} & {*taker_symbols}:
-                    return None
-                return f"`{spell_type(given)}` and `{spell_type(taken)}` share no symbol"
-            case (ir.Enum(), ir.STRING) | (ir.STRING, ir.Enum()):
-                return None
-            case ir.Named() as giver_scalar, taker_scalar if giver_scalar == taker_scalar:
-                return None
-        return f"`{spell_type(given)}` is not `{spell_type(taken)}`"
-
-    def _fields_clash(self, giver: ir.Schema, taker: ir.Schema) -> str | None:
-        given = {field.name: field.type for field in giver.fields}
-        for field in taker.fields:
-            if field.name not in given:
-                if not field.optional:
-                    return f"the field `{field.name}` is missing"
-            elif clash := self.clash(given[field.name], field.type):
-                return f"in `{field.name}`, {clash}"
-        return None
+        return Comparison(types, mapper.types).clash(declared, annotated)
+    return Comparison(mapper.types, types).clash(annotated, declared)
