@@ -21,7 +21,7 @@ from mas_actors.redaction import REDACTED
 from mas_actors.views import Pending, RunSummary, RunView
 from mas_compiler import ir
 from mas_compiler.bounds import Bounds, bounds
-from mas_compiler.builder.agents import Agent, Provider, allow
+from mas_compiler.builder.agents import Agent, allow
 from mas_compiler.builder.control import Caught, fail, let, parallel, switch, try_, when
 from mas_compiler.builder.functions import (
     contains,
@@ -39,11 +39,12 @@ from mas_compiler.builder.functions import (
     total,
 )
 from mas_compiler.builder.loops import each, keep_if, loop
+from mas_compiler.builder.models import Model, Provider
 from mas_compiler.builder.tools import Tool, ToolContext, tool
 from mas_compiler.builder.waits import ask, race, receive, sleep
 from mas_compiler.builder.workflows import child, workflow
 from mas_compiler.diagnostics import CompileError, Diagnostic
-from mas_compiler.ir import Limits
+from mas_compiler.ir import Limits, Price
 from mas_compiler.mermaid import mermaid
 from mas_compiler.registry import Catalog, Registry, validate
 from mas_compiler.templates import Template
@@ -62,11 +63,13 @@ __all__ = [
     "Event",
     "Limits",
     "MessageAdapter",
+    "Model",
     "ModelClient",
     "ModelError",
     "ModelReply",
     "ModelRequest",
     "Pending",
+    "Price",
     "Provider",
     "Refused",
     "Registry",

@@ -11,7 +11,7 @@ from mas_compiler.mail.modules import Unreadable
 from mas_compiler.workflow import Workflow
 
 if TYPE_CHECKING:
-    from mas_compiler.builder.agents import Provider
+    from mas_compiler.builder.models import Provider
 
 MAX_SOURCE_CHARS = 16 * 2**20
 
@@ -33,7 +33,7 @@ def load(path: str | os.PathLike[str]) -> Workflow[Any, Any]:
 
 def load_provider(path: str | os.PathLike[str], name: str) -> "Provider":
     """A provider that a `.mail` file declares, for an `Agent` in Python. Raises `CompileError`."""
-    from mas_compiler.builder.agents import Provider
+    from mas_compiler.builder.models import Provider
 
     # Only a file with a workflow can be compiled, so one is made up to import it.
     file = Path(path)

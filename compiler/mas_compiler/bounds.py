@@ -64,6 +64,7 @@ class _Worst:
         model_calls = int(caps["model_calls"])
         tool_calls = int(caps["tool_calls"]) if agent.offers and model_calls else 0
         activations = tool_calls * self._activations_per_call[name]
+        tool_calls += len(agent.sources)
         spend = Counter(model_calls=model_calls, tool_calls=tool_calls, activations=activations)
         return _capped(spend, caps)
 

@@ -119,7 +119,7 @@ def beyond_catalog(document: ir.Document, catalog: CatalogDocument) -> Iterator[
             yield _refusal(tool, f"the catalog does not allow tool `{name}`")
     models = {(profile.definition, profile.model) for profile in catalog.profiles.values()}
     for name, agent in document.agents.items():
-        if (document.providers[agent.provider], agent.model) not in models:
+        if any((document.providers[m.provider], m.model) not in models for m in agent.models):
             message = f"no profile in the catalog has the provider and model of agent `{name}`"
             yield _refusal(agent, message, "/model")
         for source in agent.sources:

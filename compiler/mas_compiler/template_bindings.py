@@ -134,6 +134,8 @@ class Editor:
         if providers.setdefault(profile.provider, definition) != definition:
             message = f"the workflow has another provider named `{profile.provider}`"
             raise Refusal(Rule.DUPLICATE, message, "rename it, or the profile's")
+        if (agent["provider"], agent["model"]) != (profile.provider, profile.model):
+            agent.pop("price", None)  # Another model's price would let a cap on cost be passed.
         agent |= {"provider": profile.provider, "model": profile.model}
 
 

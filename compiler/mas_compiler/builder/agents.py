@@ -1,13 +1,14 @@
 """Agents, their providers, and what they are allowed to call."""
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, Generic, TypeVar, Unpack, overload
+from typing import Any, Generic, Literal, TypeVar, Unpack, overload
 
 from attrs import field, frozen
 
 from mas_compiler import ir
 from mas_compiler.builder.annotations import NO_DEFAULT, is_stricter_than_its_type
 from mas_compiler.builder.callees import Callee, Contracts, compute, trace_contracts
+from mas_compiler.builder.models import Model, ModelOptions, declare_provider, settings_of
 from mas_compiler.builder.symbolic import context_of, lift, members
 from mas_compiler.builder.tools import Tool
 from mas_compiler.builder.trace import Trace, here, refuse_unknown_options
@@ -16,14 +17,6 @@ from mas_compiler.diagnostics import Span
 from mas_compiler.workflow import Workflow
 
 Out = TypeVar("Out")
-
-
-@frozen
-class Provider:
-    """By default, a client that the host binds by this name. A script can stand in for any."""
-
-    name: str
-    definition: ir.Provider = field(factory=ir.HostProvider)
 
 
 @frozen
@@ -57,8 +50,11 @@ def allow(
     return Allowed(offered, when, bind, approve, expires)
 
 
-class AgentOptions(Contracts, total=False):
-    """`input` is the type of what feeds contracts, guards and bound arguments."""
+class AgentOptions(Contracts, ModelOptions, total=False):
+    """`input` is the type of what feeds contracts, guards and bound arguments.
+
+    `sources` gives the most characters that each may add to the prompt.
+    """
 
     system: str
     description: str
@@ -66,6 +62,10 @@ class AgentOptions(Contracts, total=False):
     tools: Iterable[Callable[..., Any] | Workflow[Any, Any] | Allowed]
     limits: ir.Limits
     adapter: str | ir.AdapterPin
+    sources: Mapping[Callable[..., Any], int]
+    fallback: Model
+    history: int
+    on_limit: Literal["fail", "answer"]
 
 
 class Agent(Callee, Generic[Out]):
@@ -111,10 +111,21 @@ class Agent(Callee, Generic[Out]):
         offered = options.get("tools", ())
         self._allowed = [tool if isinstance(tool, Allowed) else allow(tool) for tool in offered]
 
-    def __call__(self, *context: object, input: object = NO_DEFAULT, **labelled: object) -> Out:
-        """The model is sent the context, each value under its label, and never `input`."""
+    def __call__(
+        self,
+        *context: object,
+        input: object = NO_DEFAULT,
+        memory: str | None = None,
+        **labelled: object,
+    ) -> Out:
+        """The model is sent the context, each value under its label, and never `input`.
+
+        With `memory`, it continues the conversation that is kept under that key.
+        """
         given = None if input is NO_DEFAULT else lift(input)
-        result: Out = self._step(ir.AgentCall, self._output, given, context_of(context, labelled))
+        key = None if memory is None else lift(memory)
+        shown = context_of(context, labelled)
+        result: Out = self._step(ir.AgentCall, self._output, given, shown, key)
         return result
 
     def declare(self, trace: Trace) -> None:
@@ -122,9 +133,9 @@ class Agent(Callee, Generic[Out]):
         if trace.agents.get(self.name) is self._declared:
             return
         options, takes = self._declared, self._declared.get("input")
-        adapter = options.get("adapter", "text")
+        adapter, fallback = options.get("adapter", "text"), options.get("fallback")
         agent = ir.Agent(
-            provider=self._declare_provider(trace),
+            provider=declare_provider(self._provider, f"{self.name}Model", trace),
             model=self._model,
             output=trace.type_of(self._output),
             input=trace.type_of(takes) if takes else None,
@@ -134,7 +145,12 @@ class Agent(Callee, Generic[Out]):
             adapter=ir.AdapterPin(adapter) if isinstance(adapter, str) else adapter,
             description=options.get("description"),
             host_checked=trace.mapped(lambda: is_stricter_than_its_type(self._output)),
+            sources=tuple(_source(*given, trace) for given in options.get("sources", {}).items()),
+            fallback=fallback.declare(f"{self.name}Fallback", trace) if fallback else None,
+            history=options.get("history"),
+            on_limit=options.get("on_limit", "fail"),
             origin=self._origin,
+            **settings_of(options),
             **trace_contracts(options, takes, self._output),
         )
         trace.declare("agents", {self.name: agent})
@@ -142,19 +158,14 @@ class Agent(Callee, Generic[Out]):
         if agent.host_checked:
             trace.answers[self.name] = self._output
 
-    def _declare_provider(self, trace: Trace) -> str:
-        given = self._provider
-        if isinstance(given, Provider | str):
-            provider = Provider(given) if isinstance(given, str) else given
-        else:
-            # Named after the agent, since two clients may be of one class.
-            provider = Provider(f"{self.name}Model")
-            trace.clients[provider.name] = given
-        trace.declare("providers", {provider.name: provider.definition})
-        return provider.name
-
     def __repr__(self) -> str:
         return f"<agent {self.name}>"
+
+
+def _source(function: Callable[..., Any], max_chars: int, trace: Trace) -> ir.ContextSource:
+    source = function if isinstance(function, Tool) else Tool(function)
+    source.lend(trace)
+    return ir.ContextSource(source.name, max_chars)
 
 
 def _allowance(allowed: Allowed, takes: Any, trace: Trace) -> ir.Allow:

@@ -96,10 +96,15 @@ class Tool(Callee, Generic[P, R]):
         given = members(arguments)
         return cast(R, self._step(ir.Task, self.returns, given))
 
-    def declare(self, trace: Trace) -> None:
-        known = trace.functions.setdefault(self.name, self)
+    def lend(self, trace: Trace) -> "Tool[..., Any]":
+        """Returns the first of this name that the trace met."""
+        known: Tool[..., Any] = trace.functions.setdefault(self.name, self)
         if known.function != self.function:
             raise mistake(f"two different tools are named `{self.name}`", "rename one of them")
+        return known
+
+    def declare(self, trace: Trace) -> None:
+        known = self.lend(trace)
         if self.name not in trace.sections["tools"] or known._declared != self._declared:
             trace.declare("tools", {self.name: trace.mapped(lambda: self._contract(trace))})
 

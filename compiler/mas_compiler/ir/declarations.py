@@ -1,8 +1,9 @@
 """Tools, agents and workflows, and the self-contained document that holds them."""
 
+import json
 from collections.abc import Container, Mapping
 from itertools import count
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from attrs import field, frozen
 
@@ -11,7 +12,7 @@ from mas_compiler.ir.limits import Limits
 from mas_compiler.ir.nodes import Block, Parameter
 from mas_compiler.ir.part import Part, members_of
 from mas_compiler.ir.providers import Provider
-from mas_compiler.ir.types import STRING, Enum, Field, Schema, Type, Types, definition
+from mas_compiler.ir.types import STRING, Enum, Field, ListOf, Schema, Type, Types, definition
 
 Effect: TypeAlias = Literal["read", "idempotent", "effectful"]
 CalleeKind: TypeAlias = Literal["tool", "agent", "workflow"]
@@ -161,6 +162,19 @@ class Document(Part):
         if calls == "tool":
             return self.tools
         return self.agents if calls == "agent" else self.workflows
+
+
+# A source is called as a tool is. One that hangs must not hold its agent up for long.
+SOURCE_CONTRACT = Tool(
+    input=Schema((Field("query", STRING),)),
+    output=ListOf(Schema((Field("citation", STRING), Field("text", STRING)))),
+    effect="read",
+    timeout="30s",
+)
+
+
+def options_text(options: Mapping[str, Any]) -> str:
+    return json.dumps(options, ensure_ascii=False, separators=(",", ":"))
 
 
 def unique_name(name: str, taken: Container[str]) -> str:

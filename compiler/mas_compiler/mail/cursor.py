@@ -1,6 +1,6 @@
 """A position in the tokens, with the small moves that every part of the grammar makes."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TypeVar
 
@@ -64,6 +64,11 @@ class Cursor:
         if self.peek().kind != kind:
             raise self.unexpected(what, hint or f"write {what} here")
         return self.take()
+
+    def one_of(self, what: str, words: Sequence[str]) -> str:
+        if not self.at(*words):
+            raise self.unexpected_word(what, words)
+        return self.take().text
 
     def string(self, what: str) -> str:
         return self.need("string", f"{what} in double quotes").value

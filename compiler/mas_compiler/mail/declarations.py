@@ -10,7 +10,8 @@ from mas_compiler.mail.cursor import DECLARATIONS, Cursor, Derailed
 from mas_compiler.mail.expressions import parse_expression, parse_members, parse_type
 from mas_compiler.mail.items import parse_items
 from mas_compiler.mail.lexer import Token, tokenize
-from mas_compiler.mail.properties import CONTRACT, LIMITS, RETRY, Parsers, Properties
+from mas_compiler.mail.models import MODEL_SETTINGS, parse_fallback, parse_provider_name
+from mas_compiler.mail.properties import CONTRACT, LIMITS, RETRY, Parsers, Properties, parse_count
 from mas_compiler.mail.providers import parse_provider
 
 
@@ -82,19 +83,22 @@ def _tool(cursor: Cursor, name: Token) -> ir.Tool:
 
 
 def _effect(cursor: Cursor) -> str:
-    if not cursor.at(*get_args(ir.Effect)):
-        raise cursor.unexpected_word("an effect", get_args(ir.Effect))
-    return cursor.take().text
+    return cursor.one_of("an effect", get_args(ir.Effect))
 
 
 def _agent(cursor: Cursor, name: Token) -> ir.Agent:
     parsers: Parsers = {
-        "provider": lambda cursor: cursor.reference("provider", "MAIL-SEM-P01"),
+        "provider": parse_provider_name,
         "model": _model,
         "system": lambda cursor: cursor.string("the prompt"),
         "input": parse_type,
         "output": parse_type,
         "tools": lambda cursor: cursor.braced(lambda: _allow(cursor)),
+        "sources": lambda cursor: cursor.braced(lambda: _source(cursor)),
+        "fallback": parse_fallback,
+        "history": parse_count,
+        "on_limit": lambda cursor: cursor.one_of("`answer` or `fail`", ("answer", "fail")),
+        **MODEL_SETTINGS,
         **CONTRACT,
         **LIMITS,
     }
@@ -117,6 +121,13 @@ def _model(cursor: Cursor) -> Token | None:
     if cursor.peek().kind == "word":
         return cursor.take()
     return cursor.need("string", "the model's id in double quotes")
+
+
+def _source(cursor: Cursor) -> ir.ContextSource:
+    hint = "write `Name max_chars 4000`"
+    name = cursor.need("word", "a source's name", hint)
+    cursor.expect("max_chars", hint=hint)
+    return ir.ContextSource(name.text, parse_count(cursor), origin=name.span)
 
 
 def _allow(cursor: Cursor) -> ir.Allow:

@@ -72,16 +72,20 @@ def parse_contract(cursor: Cursor) -> ir.Expression:
 
 def parse_limits(cursor: Cursor) -> ir.Limits:
     keyword = cursor.peek(-1)
-    parsers: dict[str, Callable[[Cursor], Any]] = dict.fromkeys(CAPS, _count)
-    parsers |= {"time": Cursor.duration, "cost": lambda c: c.need("number", "an amount").text}
+    parsers: dict[str, Callable[[Cursor], Any]] = dict.fromkeys(CAPS, parse_count)
+    parsers |= {"time": Cursor.duration, "cost": parse_amount}
     caps = Properties(cursor, parsers).read_block("`limits`").values
     return ir.Limits(**caps, origin=cursor.since(keyword))
 
 
-def _count(cursor: Cursor) -> int:
+def parse_count(cursor: Cursor) -> int:
     return cursor.integer("a count")
 
 
+def parse_amount(cursor: Cursor) -> str:
+    return cursor.need("number", "an amount").text
+
+
 LIMITS: Parsers = {"limits": parse_limits}
-RETRY: Parsers = {"retry": _count, "timeout": Cursor.duration}
+RETRY: Parsers = {"retry": parse_count, "timeout": Cursor.duration}
 CONTRACT: Parsers = {"require": parse_contract}

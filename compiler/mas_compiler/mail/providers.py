@@ -6,11 +6,16 @@ from mas_compiler import ir
 from mas_compiler.mail.cursor import Cursor
 from mas_compiler.mail.expressions import at_number, parse_constant, parse_number
 from mas_compiler.mail.lexer import Token
-from mas_compiler.mail.properties import Properties
+from mas_compiler.mail.properties import RETRY, Parsers, Properties, parse_count
 
-_BUILT_IN: dict[str, type[ir.SimulatedProvider | ir.HostProvider]] = {
+_WITHOUT_HTTP: dict[str, type[ir.SimulatedProvider | ir.HostProvider]] = {
     "simulated": ir.SimulatedProvider,
     "host": ir.HostProvider,
+}
+_TYPES = (*get_args(ir.Api), *_WITHOUT_HTTP)
+_PACE: Parsers = {
+    **dict.fromkeys(("concurrency", "requests_per_minute", "tokens_per_minute"), parse_count),
+    **RETRY,
 }
 
 # What is missing is reported, then stood in for, so that the rest is checked too.
@@ -27,33 +32,53 @@ def parse_provider(cursor: Cursor, name: Token) -> ir.Provider:
         "type": _provider_type,
         "base_url": _base_url,
         "api_key": _key_variable,
+        "stream": _flag,
         "call": _call,
         "response": _response,
+        **_PACE,
     }
     given = Properties(cursor, parsers).read_block("a provider").values
-    if kind := given.pop("type", None):
-        for keyword in given:
-            message = f"a {kind} provider has no `{keyword}`"
-            cursor.report("MAIL-SEM", name.span, message, "remove it, or remove the `type`")
-        return _BUILT_IN[kind](origin=name.span)
+    shared: dict[str, Any] = {key: given.pop(key) for key in _PACE if key in given}
+    shared["origin"] = name.span
+    kind = given.pop("type", None)
+    provider: ir.Provider
+    if kind is None:
+        provider = _template(cursor, name, given, shared)
+    elif kind in _WITHOUT_HTTP:
+        provider = _WITHOUT_HTTP[kind](**shared)
+    else:
+        url, variable = given.pop("base_url", None), given.pop("api_key", None)
+        provider = ir.BuiltInProvider(kind, url, variable, given.pop("stream", True), **shared)
+    for keyword in given:
+        what = f"a provider of type `{kind}`" if kind else "a template"
+        cursor.report("MAIL-SEM", name.span, f"{what} has no `{keyword}`", "remove it")
+    return provider
+
+
+def _template(
+    cursor: Cursor, name: Token, given: dict[str, Any], shared: dict[str, Any]
+) -> ir.HttpProvider:
+    """Takes its own properties out of `given`."""
     for keyword in _STAND_INS:
         if keyword not in given:
-            hint = "an HTTP provider has `base_url`, `api_key`, `call` and `response`"
+            hint = "give it a `type`, or else `base_url`, `api_key`, `call` and `response`"
             cursor.report("MAIL-SEM-P03", name.span, f"`{name.text}` has no `{keyword}`", hint)
-    whole = _STAND_INS | given
+    whole = {keyword: given.pop(keyword, stand_in) for keyword, stand_in in _STAND_INS.items()}
     return ir.HttpProvider(
         base_url=whole["base_url"],
         key_variable=whole["api_key"],
         response=whole["response"],
-        origin=name.span,
         **whole["call"],
+        **shared,
     )
 
 
 def _provider_type(cursor: Cursor) -> str:
-    if not cursor.at(*_BUILT_IN):
-        raise cursor.unexpected_word("a provider type", _BUILT_IN)
-    return cursor.take().text
+    return cursor.one_of("a provider type", _TYPES)
+
+
+def _flag(cursor: Cursor) -> bool:
+    return cursor.one_of("`true` or `false`", ("true", "false")) == "true"
 
 
 def _base_url(cursor: Cursor) -> str:
@@ -87,7 +112,7 @@ def _call(cursor: Cursor) -> dict[str, Any]:
         "method": _method,
         "path": lambda cursor: cursor.string("a path"),
         "headers": lambda cursor: cursor.braced(lambda: _header(cursor)),
-        "body": _object,
+        "body": parse_object,
     }
     given = Properties(cursor, parsers).read_block("`call`").values
     given.pop("method", None)
@@ -117,7 +142,7 @@ def _header(cursor: Cursor) -> ir.Header:
     return ir.Header(name.value, tuple(parts), origin=name.span)
 
 
-def _object(cursor: Cursor) -> ir.Object:
+def parse_object(cursor: Cursor) -> ir.Object:
     def entry() -> ir.Entry:
         if cursor.at("...", "?"):
             return ir.Entry("", _value(cursor))  # The validator says where these belong.
@@ -137,18 +162,18 @@ def _value(cursor: Cursor) -> ir.Template:
     if at_number(cursor):
         return parse_number(cursor)
     if cursor.at("{"):
-        return _object(cursor)
+        return parse_object(cursor)
     if cursor.accept("["):
         return ir.Array(_array_items(cursor), origin=first.span)
     if cursor.accept("?"):
         cursor.expect("$text", hint="write `?$text {…}`")
         span = cursor.since(first)
-        return ir.IfText(_object(cursor), origin=span)
+        return ir.IfText(parse_object(cursor), origin=span)
     spread = cursor.accept("...") is not None
     name = cursor.need("variable", "a value", "write a literal, `{…}`, `[…]` or a `$variable`")
     span = cursor.since(first)
     if spread or (name.text in ("$calls", "$tools") and cursor.at("{")):
-        return ir.Repeat(name.text[1:], _object(cursor), spread, origin=span)
+        return ir.Repeat(name.text[1:], parse_object(cursor), spread, origin=span)
     if name.text == "$messages":
         return ir.Messages(cursor.braced(lambda: _message_form(cursor)), origin=span)
     return ir.Placeholder(name.text[1:], origin=span)
@@ -168,12 +193,17 @@ def _message_form(cursor: Cursor) -> ir.MessageForm:
     if not role:
         raise cursor.unexpected_word("a kind of message", get_args(ir.Role))
     cursor.expect("->")
-    return ir.MessageForm(cast(ir.Role, role.text), _object(cursor), origin=role.span)
+    return ir.MessageForm(cast(ir.Role, role.text), parse_object(cursor), origin=role.span)
 
 
 def _response(cursor: Cursor) -> ir.Response:
     keyword = cursor.peek(-1)
-    parsers = {"finish_reason": _finish_reason, "text": _selector, "tool_calls": _call_selectors}
+    parsers = {
+        "finish_reason": _finish_reason,
+        "text": _selector,
+        "tool_calls": _call_selectors,
+        "usage": _usage,
+    }
     given = Properties(cursor, parsers).read_block("`response`")
     return ir.Response(**given.values, origin=keyword.span)
 
@@ -199,3 +229,10 @@ def _call_selectors(cursor: Cursor) -> ir.CallSelectors:
     given = Properties(cursor, dict.fromkeys(("id", "tool_name", "args"), _selector))
     given.read_block("`tool_calls`").demand(keyword, "tool_name", "args")
     return ir.CallSelectors(at, **given.values, origin=keyword.span)
+
+
+def _usage(cursor: Cursor) -> ir.UsageSelectors:
+    keyword = cursor.peek(-1)
+    given = Properties(cursor, dict.fromkeys(("input", "output", "cached"), _selector))
+    given.read_block("`usage`").demand(keyword, "input", "output")
+    return ir.UsageSelectors(**given.values, origin=keyword.span)

@@ -109,7 +109,8 @@ class BodyPlanner:
                 return model.TaskPlan(callee, args, policy_of(node, callee.declared), caps)
             case ir.AgentCall():
                 given, context = scope.optional(node.input), scope.record(node.context)
-                return model.AgentCallPlan(callee, given, context, policy_of(node), caps)
+                memory = scope.optional(node.memory)
+                return model.AgentCallPlan(callee, given, context, memory, policy_of(node), caps)
             case ir.Subgraph():
                 given, state = scope.compile(node.input), scope.record(node.state)
                 slot = self.new_slot()

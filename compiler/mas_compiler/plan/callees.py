@@ -6,7 +6,7 @@ from typing import Any
 from attrs import evolve
 
 from mas_compiler import ir
-from mas_compiler.ir.declarations import parameters_of, simple_name, takes_fields
+from mas_compiler.ir.declarations import SOURCE_CONTRACT, parameters_of, simple_name, takes_fields
 from mas_compiler.ir.expressions import spell
 from mas_compiler.ir.limits import AGENT_DEFAULTS, RUN_DEFAULTS, Caps, seconds
 from mas_compiler.ir.types import APPROVAL
@@ -35,9 +35,10 @@ class _Planner:
 
     def plan(self) -> model.Plan:
         document = self._document
+        sources = {s.id: SOURCE_CONTRACT for a in document.agents.values() for s in a.sources}
         tools = {
             name: model.ToolPlan(name, tool, self._contract(tool), policy_of(tool))
-            for name, tool in document.tools.items()
+            for name, tool in {**document.tools, **sources}.items()
         }
         self._callees |= {("tool", name): tool for name, tool in tools.items()}
         for kind, name in reachable(self._findings):
@@ -84,6 +85,7 @@ class _Planner:
             contract=self._contract(agent),
             output=model.Shape(agent.output, self._document.types),
             offers=tuple(map(self._offer, agent.tools)),
+            sources=tuple((self._callees["tool", s.id], s.max_chars) for s in agent.sources),
             caps=caps_of(agent.limits),
             default_caps=self._risen(AGENT_DEFAULTS, ("agent", name)),
         )

@@ -108,11 +108,14 @@ class Offer:
 
 @frozen(eq=False)
 class AgentPlan:
+    """`sources` has each with its `max_chars`."""
+
     name: str
     declared: ir.Agent
     contract: Contract
     output: Shape
     offers: tuple[Offer, ...]
+    sources: tuple[tuple[ToolPlan, int], ...]
     caps: Caps
     default_caps: Caps
 
@@ -159,6 +162,7 @@ class AgentCallPlan:
     agent: AgentPlan
     input: Evaluate | None
     context: Evaluate
+    memory: Evaluate | None
     policy: Policy
     caps: Caps
 
@@ -305,7 +309,9 @@ CalleePlan: TypeAlias = ToolPlan | AgentPlan | GraphPlan
 
 @frozen(eq=False)
 class Plan:
-    """`agents` has those that a run can reach. `closed` checks refuse unknown fields."""
+    """`agents` has those that a run can reach, and `tools` has sources too.
+
+    `closed` checks refuse unknown fields."""
 
     entry: GraphPlan
     closed: Checker

@@ -5,7 +5,8 @@ from mas_compiler.ir.part import MAX_DEPTH, too_deep
 from mas_compiler.validator.blocks import BodyChecker
 from mas_compiler.validator.calls import check_calls
 from mas_compiler.validator.findings import Findings, Issue, Rule
-from mas_compiler.validator.providers import check_http_provider
+from mas_compiler.validator.models import check_models
+from mas_compiler.validator.providers import check_provider
 from mas_compiler.validator.signatures import (
     check_agent,
     check_contract,
@@ -39,8 +40,7 @@ def _check(document: ir.Document, findings: Findings) -> None:
         check_declared_type(name, declared, findings)
     for name, provider in document.providers.items():
         findings.check_name(name, provider)
-        if isinstance(provider, ir.HttpProvider):
-            check_http_provider(provider, findings)
+        check_provider(provider, findings)
     for section in (document.tools, document.agents, document.workflows):
         for name, callee in section.items():
             findings.check_name(name, callee)
@@ -48,6 +48,7 @@ def _check(document: ir.Document, findings: Findings) -> None:
     for tool in document.tools.values():
         check_retry(tool, tool, findings)
     for name, agent in document.agents.items():
+        check_models(name, agent, findings)
         check_agent(name, agent, findings)
     for graph in document.workflows.values():
         BodyChecker(graph, findings).check()

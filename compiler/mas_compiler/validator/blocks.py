@@ -163,6 +163,8 @@ class BodyChecker:
 
     def _agent_call(self, node: ir.AgentCall, typer: Typer) -> ir.Type:
         typer.infer(ir.Record(node.context))
+        if node.memory:
+            typer.expect(node.memory, ir.STRING, "the key of `memory`", Rule.ARGUMENT)
         agent = self._document.agents.get(node.agent)
         if agent is None:
             self._findings.missing("agent", node.agent, self._document.agents, node, "/agent")

@@ -56,12 +56,37 @@ def call_sites(scope: _Scope) -> dict[CalleeKey, _Scope]:
 
 def reachable(findings: Findings) -> list[CalleeKey]:
     """The agents and workflows that a run can reach, callees first."""
-    document = findings.document
-    reached: set[CalleeKey] = {("workflow", document.entry)}
-    for kind, name in reversed(findings.callees_first):
-        if (kind, name) in reached:
-            callers = document.agents if kind == "agent" else document.workflows
-            reached.update(call_sites(callers[name]))
+    return _reached_from({("workflow", findings.document.entry)}, findings)
+
+
+def agents_under(cap: str, findings: Findings) -> set[str]:
+    """Those that may be activated in a scope that declares this cap."""
+    capped: set[CalleeKey] = set()
+
+    def search(scope: _Scope) -> bool:
+        is_capped = getattr(getattr(scope, "limits", None), cap, None) is not None
+        if is_capped:
+            capped.update(call_sites(scope))
+        else:
+            for inner in scopes_in(scope):
+                search(inner)
+        return is_capped
+
+    for key in reachable(findings):
+        if search(_caller(key, findings)):
+            capped.add(key)
+    return {name for kind, name in _reached_from(capped, findings) if kind == "agent"}
+
+
+def _caller(key: CalleeKey, findings: Findings) -> _Caller:
+    kind, name = key
+    return findings.document.agents[name] if kind == "agent" else findings.document.workflows[name]
+
+
+def _reached_from(reached: set[CalleeKey], findings: Findings) -> list[CalleeKey]:
+    for key in reversed(findings.callees_first):
+        if key in reached:
+            reached.update(call_sites(_caller(key, findings)))
     return [key for key in findings.callees_first if key in reached]
 
 

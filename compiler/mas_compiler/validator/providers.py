@@ -1,4 +1,4 @@
-"""The rules for an HTTP provider's address, request template and reply selectors."""
+"""The rules for a provider's address, pace, request template and reply selectors."""
 
 import math
 import re
@@ -9,9 +9,10 @@ from mas_compiler.diagnostics import listing, suggest
 from mas_compiler.ir.part import walk
 from mas_compiler.reply_selectors import compile_selector
 from mas_compiler.validator.findings import Findings, Rule
+from mas_compiler.validator.signatures import check_duration
 
 # The variables of each place in a template. Inner places also see the body's plain ones.
-_EVERYWHERE = ("model", "system", "output_schema")
+_EVERYWHERE = ("model", "system", "output_schema", "max_tokens", "temperature")
 _VARIABLES = {
     "body": (),
     "system": ("text",),
@@ -28,21 +29,26 @@ _NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,17})(\.[0-9]+)?")
 _VARIABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 
 
-def check_http_provider(provider: ir.HttpProvider, findings: Findings) -> None:
-    _check_address(provider, findings)
-    _check_headers(provider.headers, findings)
-    _check_template(provider.body, "body", findings)
-    _check_response(provider.response, findings)
+def check_provider(provider: ir.Provider, findings: Findings) -> None:
+    check_duration(provider, "timeout", provider.timeout, findings)
+    findings.check_at_least(0, provider, "retry")
+    findings.check_at_least(1, provider, "concurrency", "requests_per_minute", "tokens_per_minute")
+    if isinstance(provider, ir.BuiltInProvider | ir.HttpProvider):
+        _check_address(provider, findings)
+    if isinstance(provider, ir.HttpProvider):
+        if not provider.path.isprintable():
+            message = "`path` holds a control character"
+            findings.report(Rule.PROVIDER_ADDRESS, provider, message, "remove it", "/path")
+        _check_headers(provider.headers, findings)
+        _check_template(provider.body, "body", findings)
+        _check_response(provider.response, findings)
 
 
-def _check_address(provider: ir.HttpProvider, findings: Findings) -> None:
-    if problem := _address_problem(provider.base_url):
+def _check_address(provider: ir.BuiltInProvider | ir.HttpProvider, findings: Findings) -> None:
+    if provider.base_url is not None and (problem := _address_problem(provider.base_url)):
         hint = 'write it as `base_url "https://host/v1"`, with any key in `api_key env("…")`'
         findings.report(Rule.PROVIDER_ADDRESS, provider, f"`base_url` {problem}", hint, "/base_url")
-    if not provider.path.isprintable():
-        message = "`path` holds a control character"
-        findings.report(Rule.PROVIDER_ADDRESS, provider, message, "remove it", "/path")
-    if not _VARIABLE_NAME.fullmatch(provider.key_variable):
+    if provider.key_variable is not None and not _VARIABLE_NAME.fullmatch(provider.key_variable):
         message = "`env(…)` takes the name of an environment variable, never the key itself"
         hint = 'write `api_key env("MY_KEY")`, and set MY_KEY'
         findings.report(Rule.KEY_VARIABLE, provider, message, hint, "/key_variable")

@@ -76,21 +76,14 @@ def check_duration(subject: ir.Part, member: str, value: str | None, findings: F
 def check_retry(subject: ir.Tool | ir.Step, tool: ir.Tool | None, findings: Findings) -> None:
     """`tool` is what the retry would call again directly, if anything."""
     check_duration(subject, "timeout", subject.timeout, findings)
-    if subject.retry and subject.retry < 0:
-        findings.report(Rule.CAP, subject, "`retry` cannot be negative", "remove it", "/retry")
-    elif subject.retry and tool and tool.effect == "effectful":
+    findings.check_at_least(0, subject, "retry")
+    if (subject.retry or 0) > 0 and tool and tool.effect == "effectful":
         message = "`retry` could repeat an effectful call"
         hint = "declare the tool `effect read` or `effect idempotent` if it is safe to repeat"
         findings.report(Rule.PLAN, subject, message, hint, "/retry")
 
 
 def check_agent(name: str, agent: ir.Agent, findings: Findings) -> None:
-    providers = findings.document.providers
-    if agent.provider not in providers:
-        findings.missing("provider", agent.provider, providers, agent, "/provider")
-    if not agent.model.strip():
-        message = f"agent `{name}` names no model"
-        findings.report(Rule.EMPTY_MODEL, agent, message, 'add `model "model-id"`', "/model")
     if agent.system is not None and not agent.system.strip():
         message = f"the system prompt of agent `{name}` is empty"
         findings.report(Rule.EMPTY_PROMPT, agent, message, "write it, or leave it out", "/system")
@@ -99,9 +92,11 @@ def check_agent(name: str, agent: ir.Agent, findings: Findings) -> None:
         _check_allow(allow, _input_of(agent), findings)
     findings.check_unique("source", ((source.id, source) for source in agent.sources), "/id")
     for source in agent.sources:
-        if source.max_chars < 1:
-            message = "`max_chars` must be at least 1"
-            findings.report(Rule.CAP, source, message, "raise it", "/max_chars")
+        findings.check_at_least(1, source, "max_chars")
+        if source.id in findings.document.tools:
+            message = f"`{source.id}` is both a source and a tool"
+            findings.report(Rule.DUPLICATE, source, message, "rename one of them", "/id")
+    findings.check_at_least(1, agent, "history")
 
 
 def _check_allow(allow: ir.Allow, names: Names, findings: Findings) -> None:
