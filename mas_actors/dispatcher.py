@@ -54,7 +54,8 @@ class Dispatcher:
         self.store = host.store
         self.archive = archive
         self.identity = identity
-        self.writer = JournalWriter(host.store, self._on_commit)
+        self.writer = JournalWriter(host.store, host.watches.tell_of_change)
+        self.watches = host.watches
         self.active: dict[int, ActiveRun] = {}
         self.served: dict[str, Workflow[Any, Any]] = {}
         self._lenders: dict[int, Workflow[Any, Any]] = {}
@@ -66,7 +67,6 @@ class Dispatcher:
         self._ceilings = ceilings
         self._keys = Keys()
         self._actors: dict[Any, None] = {}
-        self._watchers: dict[int, Latch] = {}
 
     def create(self, submission: Submission, owner: str, home: str | None) -> ActiveRun | Journal:
         """Starts a run at once, unless it has to wait for its exclusive key."""
@@ -141,17 +141,7 @@ class Dispatcher:
     def tell_of_change(self, run: Run) -> None:
         """This engine has answered, queued or cancelled the run."""
         self.stirred.set()
-        self._on_commit(run.key)
-
-    async def next_change(self, key: int, timeout: float) -> None:
-        """Returns at once when this engine changes the run; others are found by looking again."""
-        change = self._watchers.setdefault(key, Latch()).wait()
-        try:
-            await asyncio.wait([change], timeout=timeout)
-        finally:
-            change.cancel()
-            if (watcher := self._watchers.get(key)) and watcher.is_deserted():
-                del self._watchers[key]
+        self.watches.tell_of_change(run.id)
 
     async def release_all(self, grace: float, patience: float) -> None:
         """Waits for the runs' last commits for as long as is reasonable."""
@@ -192,7 +182,7 @@ class Dispatcher:
         return journal, record_creation(journal, creation, submission.input)
 
     def _journal(self, run: Run) -> Journal:
-        return Journal(run.key, self.writer.post, is_exclusive=run.exclusive is not None)
+        return Journal(run, self.writer.post)
 
     def _on_end(self, active: ActiveRun, task: "asyncio.Task[Ending | None]") -> None:
         del self.active[active.journal.key], self._actors[active.actor]
@@ -201,7 +191,3 @@ class Dispatcher:
             self.forget_lender(active.journal.key)
         active.finish(ending)
         self.stirred.set()
-
-    def _on_commit(self, key: int) -> None:
-        if watcher := self._watchers.pop(key, None):
-            watcher.open()

@@ -18,7 +18,9 @@ from mas_actors.dispatcher import ActiveRun, Dispatcher
 from mas_actors.handle import RunHandle
 from mas_actors.identity import Identity
 from mas_actors.journal.journal import Journal
+from mas_actors.journal.watching import Watches
 from mas_actors.models.adapters import MessageAdapter
+from mas_actors.models.binder import ModelBinder
 from mas_actors.models.messages import ModelClient
 from mas_actors.models.simulated import Scripts
 from mas_actors.operations import Operations
@@ -30,6 +32,7 @@ from mas_actors.submission import (
     check_run_id,
     check_same,
 )
+from mas_actors.tools.binder import ToolBinder
 from mas_actors.worker import Worker
 from mas_compiler.workflow import Workflow
 from mas_stores import DEFAULT_LEASE, ENDED, Conflict, Run, Store
@@ -87,10 +90,15 @@ class Engine(Operations):
         grantors = [grantor for grantor in (registry, catalog) if grantor]
         self.workflows = _by_name(workflows)
         self._database = database
-        self._binder = Binder(
-            tools, mcp, providers or {}, {} if scripts is None else scripts, adapters, grantors
-        )
         self._ceilings = ceilings(limits, catalog.document.limits if catalog else None)
+        self._resources = AsyncExitStack()
+        offered, scripts = list(tools), {} if scripts is None else scripts
+        self._binder = Binder(
+            ToolBinder([given for given in offered if not isinstance(given, Workflow)], mcp),
+            ModelBinder(providers or {}, scripts, adapters, self._ceilings, self._resources),
+            [given for given in offered if isinstance(given, Workflow)],
+            grantors,
+        )
         self._max_active = max_active
         self._deps = deps
         self._redact = redact
@@ -101,15 +109,17 @@ class Engine(Operations):
         if self._opened:
             raise errors.Refused(errors.WRONG_STATUS, "an engine is opened once; make another")
         async with AsyncExitStack() as stack:
-            await stack.enter_async_context(self._binder.resources)
-            await self._binder.open()
+            await stack.enter_async_context(self._resources)
+            await self._binder.tools.open(self._resources)
             for workflow in self.workflows.values():
                 self._binder.bind(workflow, workflow.python)
             store = self._database
             if not isinstance(store, Store):
                 store = await Store.open(store, self._lease)
                 stack.push_async_callback(store.close)
-            host, archive = Host(store, self._grace, self._deps), Archive(store, self._redact)
+            # A hook cannot judge text that it sees only in pieces.
+            host = Host(store, self._grace, self._deps, Watches(shows_text=self._redact is None))
+            archive = Archive(store, self._redact)
             identity = Identity(store, self._lease)
             dispatcher = Dispatcher(host, archive, identity, self._binder, self._ceilings)
             dispatcher.served |= self.workflows
@@ -205,6 +215,12 @@ class Engine(Operations):
         home = self._home(await dispatcher.identity.vouch(), keep=keep)
         run = await dispatcher.archive.whole_run(run_id)
         return await self._continue(run, home, dispatcher.lender_of(run))
+
+    async def forget(self, key: str) -> int:
+        """Erases what every agent remembers under this key. Returns how many exchanges that was."""
+        if not isinstance(key, str):
+            raise errors.Malformed(errors.INVALID, "the key of a memory is a string")
+        return await self._dispatcher.store.memories.erase(key)
 
     def asgi(self, *, token: str | None) -> "ASGIApp":
         """The HTTP API for this engine's `workflows`. With no token, the host must guard it."""

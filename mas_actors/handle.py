@@ -17,6 +17,8 @@ from mas_stores import ENDED, WAITING, Conflict, Run, Unavailable
 
 SHORTEST_PAUSE, LONGEST_PAUSE = 0.01, 0.25
 
+_REPLY_ENDS = ("model.responded", "model.failed", "model.aborted")
+
 Out = TypeVar("Out")
 
 
@@ -68,23 +70,30 @@ class RunHandle(Generic[Out]):
     ) -> AsyncIterator[Event]:
         """Committed events in order, until the run ends or none has come for `patience` seconds.
 
-        A slow reader slows no run.
+        While this engine works on the run, `model.delta` events come between them, with the
+        `seq` of the event before. A slow reader slows no run.
         """
-        pauses, give_up_at = _pauses(), monotonic() + patience
-        while True:
-            try:
-                run = await self._row()
-                async for event in self._archive.events(run, after):
-                    yield event
-                    after, pauses, give_up_at = event.seq, _pauses(), monotonic() + patience
-            except Unavailable:
-                if not follow:
-                    raise
-                await asyncio.sleep(LONGEST_PAUSE)
-                continue
-            if not follow or run.status in ENDED or monotonic() > give_up_at:
-                return
-            await self._dispatcher.next_change(run.key, next(pauses))
+        with self._dispatcher.watches.watch(self.id, wants_text=follow) as watch:
+            pauses, give_up_at = _pauses(), monotonic() + patience
+            while True:
+                watch.has_changed = False
+                try:
+                    run = await self._row()
+                    async for event in self._archive.events(run, after):
+                        for delta in watch.deltas(after) if event.kind in _REPLY_ENDS else ():
+                            yield delta
+                        yield event
+                        after, pauses, give_up_at = event.seq, _pauses(), monotonic() + patience
+                except Unavailable:
+                    if not follow:
+                        raise
+                    await asyncio.sleep(LONGEST_PAUSE)
+                    continue
+                if not follow or run.status in ENDED or monotonic() > give_up_at:
+                    return
+                async for delta in watch.until_change(after, next(pauses)):
+                    yield delta
+                    give_up_at = monotonic() + patience
 
     async def cancel(self, *, wait: bool = True) -> bool:
         """Returns once the run has ended. False if it had ended already, and stays as it was."""
@@ -126,7 +135,8 @@ class RunHandle(Generic[Out]):
         elif not through_waits:
             await self._raise_if_stuck(run)
         if not self._active:
-            await dispatcher.next_change(run.key, min(pause, until_due) if until_due > 0 else pause)
+            with dispatcher.watches.watch(run.id) as watch:
+                await watch.wait(min(pause, until_due) if until_due > 0 else pause)
         return None
 
     async def _raise_if_stuck(self, run: Run) -> None:

@@ -21,8 +21,3 @@ class Latch:
             if not waiter.done():
                 waiter.set_result(None)
         self._waiters.clear()
-
-    def is_deserted(self) -> bool:
-        """Forgets the waiters that have given up."""
-        self._waiters = [waiter for waiter in self._waiters if not waiter.done()]
-        return not self._waiters

@@ -145,12 +145,16 @@ def read_limits(limits: GivenLimits | None) -> Caps:
         if cap not in CAPS:
             hint = suggest(cap, CAPS, f"the caps are {listing(CAPS)}")
             raise errors.Malformed(errors.BAD_CAP, f"unknown cap `{cap}`; {hint}")
-        if cap in ("tokens", "cost"):
-            message = f"this version of the engine cannot enforce a cap on `{cap}`"
-            raise errors.Refused(errors.CANNOT_RUN, message)
         try:
-            is_seconds = cap == "time" and isinstance(value, int | float | Decimal)
-            caps[cap] = amount(cap, f"{Decimal(value):.6f}s" if is_seconds else value)
+            caps[cap] = amount(cap, _as_written(cap, value))
         except ValueError as error:
             raise errors.Malformed(errors.BAD_CAP, f"`{cap}` {error}") from None
     return caps
+
+
+def _as_written(cap: str, value: object) -> object:
+    """In Python, seconds and money may be numbers."""
+    if cap not in ("time", "cost") or type(value) not in (int, float, Decimal):
+        return value
+    number = Decimal(str(value))
+    return f"{number:.6f}s" if cap == "time" else format(number, "f")

@@ -9,22 +9,26 @@ from attrs import frozen
 
 from mas_actors import errors
 from mas_actors.actors.approval import require_approval
+from mas_actors.actors.memory import Memory
 from mas_actors.actors.model_turn import model_turn
-from mas_actors.actors.outcomes import Declined, Failure, Parked
+from mas_actors.actors.outcomes import CapSpent, Declined, Failure, Parked
 from mas_actors.actors.scope import Actor, Scope
+from mas_actors.actors.sources import passages_for
 from mas_actors.actors.tool_call import call_tool
 from mas_actors.journal.events import Kind
 from mas_actors.models.bound import BoundAgent
 from mas_actors.models.conversation import Conversation
 from mas_actors.models.messages import ModelReply, ToolCall
-from mas_actors.models.replies import read_answer, read_arguments
+from mas_actors.models.replies import read_answer, read_arguments, reply_from_record
 from mas_actors.tools.conversion import check_by_class
 from mas_compiler.diagnostics import listing
+from mas_compiler.ir.declarations import unique_name
 from mas_compiler.plan.model import AgentPlan, GraphPlan, Offer, ToolPlan
 from mas_compiler.text import shorten, storable
 from mas_compiler.values import Invalid, Value
 
 MAX_REPAIRS = 2
+NO_MORE_CALLS = "no tool is available; give your final answer now"
 
 Delegate: TypeAlias = Callable[[Scope, str, AgentPlan | GraphPlan, Value], Awaitable[Value]]
 
@@ -36,6 +40,7 @@ class Activate:
     agent: AgentPlan
     input: Value
     context: dict[str, Value]
+    memory: Memory | None
     delegate: Delegate
 
 
@@ -46,13 +51,16 @@ class AgentActor(Actor[Activate, Value]):
     async def receive(self, message: Activate) -> Value:
         agent, frame = message.agent, [self.run.id, message.input]
         bound = self.run.bindings.agents[agent.name]
-        offers = (offer for offer in agent.offers if not offer.guard or offer.guard(frame))
-        self._offers = {offer.name: offer for offer in offers}
-        self._conversation = conversation = Conversation(bound, self._offers, message.context)
+        offers = {o.name: o for o in agent.offers if not o.guard or o.guard(frame)}
+        remembered = await message.memory.recall(self, self.path) if message.memory else ()
+        conversation = Conversation(bound, offers, await self._prompt(bound), remembered)
+        self._conversation = conversation
         rounds = repairs = 0
         for turn in count(1):
             path = f"{self.path}/turn[{turn}]"
-            reply = await model_turn(self, path, bound, conversation)
+            record = await model_turn(self, path, conversation, rounds)
+            reply = reply_from_record(record)
+            self._offers = {} if "had_no_tools" in record else offers
             if calls := conversation.add_reply(reply):
                 rounds += 1
                 self.budget.permit("tool_rounds", rounds, path)
@@ -67,6 +75,13 @@ class AgentActor(Actor[Activate, Value]):
                 conversation.ask_for_repair(storable(str(invalid)))
         raise AssertionError("a cap on model calls ends every conversation")
 
+    async def _prompt(self, bound: BoundAgent) -> str:
+        agent, context = self.message.agent, self.message.context
+        prompt = bound.render(context)
+        if agent.sources and (passages := await passages_for(self, self.path, agent, prompt)):
+            return bound.render(context | {unique_name("passages", context): passages})
+        return prompt
+
     def _accept(self, reply: ModelReply, bound: BoundAgent, path: str) -> Value:
         # A class may judge differently another day, but the conversation has gone on from here.
         if rejection := self.run.journal.latest("failure", path):
@@ -76,6 +91,8 @@ class AgentActor(Actor[Activate, Value]):
         output = agent.contract.accept(self.run.id, self.message.input, answer)
         if bound.answer_class:
             check_by_class(output, bound.answer_class)
+        if memory := self.message.memory:
+            memory.offer(self._conversation.to_remember())
         return output
 
     def _reject(self, path: str, invalid: Invalid) -> bool:
@@ -117,9 +134,16 @@ class AgentActor(Actor[Activate, Value]):
                 if declined.path != path:
                     raise  # From inside a delegated workflow, whose earlier steps did happen.
                 self._tell("failure.caught", call, path, declined.message)
-        else:
+            except CapSpent as spent:
+                is_this_call = spent.cap == "tool_calls" and spent.path == path
+                if not (is_this_call and self._conversation.agent.answers_on_limit):
+                    raise
+                self._tell("tool.denied", call, path, NO_MORE_CALLS)
+        elif self._offers:
             known = listing(self._offers)
             self._tell("tool.denied", call, path, f"this tool is not available; those are: {known}")
+        else:
+            self._tell("tool.denied", call, path, NO_MORE_CALLS)
 
     def _cleared(self, offer: Offer, call: ToolCall, path: str) -> Value:
         """The callee's input, once it is valid and, where that is needed, approved."""

@@ -72,7 +72,8 @@ class Account:
             whose = f"`{self.path}`'s" if self.path else "the run's"
             more = spell_cap(cap, 2 * value or 1)
             remedy = f"resume with `--limit {cap}={more}`, or declare `limits {{ {cap} {more} }}`"
-        message = f"{whose} cap `{cap}` of {spell_cap(cap, value)} is spent; {remedy}"
+        state = "has too little left for a request" if cap in ("tokens", "cost") else "is spent"
+        message = f"{whose} cap `{cap}` of {spell_cap(cap, value)} {state}; {remedy}"
         return CapSpent(message, path, cap, self)
 
 
@@ -115,7 +116,7 @@ class Budget:
 
     def charge_cost(self, cost: Decimal) -> None:
         for account in self.accounts:
-            account.spent["cost"] = Decimal(account.spent.get("cost", 0)) + cost
+            account.spent["cost"] = (Decimal(account.spent.get("cost", 0)) + cost).normalize()
         self.restate()
 
     def keep(self, payload: object) -> int:
@@ -130,11 +131,16 @@ class Budget:
             if account.spent.get("trace_bytes", 0) > account.caps.get("trace_bytes", inf):
                 raise account.spent_out("trace_bytes", path)
 
-    def permit(self, cap: str, size: int, path: str) -> None:
+    def refuses(self, cap: str, size: int) -> Account | None:
         """For caps on the size of one thing, which do not add up."""
         for account in self.accounts:
             if size > account.caps.get(cap, inf):
-                raise account.spent_out(cap, path)
+                return account
+        return None
+
+    def permit(self, cap: str, size: int, path: str) -> None:
+        if account := self.refuses(cap, size):
+            raise account.spent_out(cap, path)
 
     def restate(self) -> None:
         """Puts these accounts on the next page, as the pages that had them may be skipped."""

@@ -1,88 +1,50 @@
-"""One turn of a conversation: the recorded reply, or a request for a new one."""
+"""One turn of a conversation: the recorded reply, or requests until there is a new one."""
 
-import logging
 from functools import partial
+from typing import Any
 
 from mas_actors import errors
-from mas_actors.actors.cancellation import Interruptible
-from mas_actors.actors.outcomes import INTERRUPTIONS, Aborted, Failure, Transient
-from mas_actors.actors.reservation import Reservation
+from mas_actors.actors.model_call import ModelCall
+from mas_actors.actors.outcomes import Final, Transient, Unserved
 from mas_actors.actors.scope import Scope
 from mas_actors.actors.supervision import supervise
-from mas_actors.models.bound import BoundAgent
 from mas_actors.models.conversation import Conversation
-from mas_actors.models.messages import MODEL_FAILED, ModelError, ModelReply
-from mas_actors.models.replies import reply_from_record, reply_to_record
-from mas_compiler.plan.model import Policy
-from mas_compiler.values import Invalid
-
-logger = logging.getLogger("mas_actors")
-
-ON_TRANSIENT_FAULT = Policy(restarts=2)
 
 
 async def model_turn(
-    scope: Scope, path: str, agent: BoundAgent, conversation: Conversation
-) -> ModelReply:
-    if recorded := scope.run.journal.latest("model", path):
-        return reply_from_record(recorded.data)
-    request = partial(_request, path, agent, conversation)
-    return await supervise(scope, path, ON_TRANSIENT_FAULT, request, Transient)
-
-
-async def _request(
-    path: str, agent: BoundAgent, conversation: Conversation, scope: Scope
-) -> ModelReply:
-    journal = scope.run.journal
-    scope.budget.permit("context_chars", conversation.chars, path)
-    reservation = Reservation(scope, "model_calls")
+    scope: Scope, path: str, conversation: Conversation, rounds: int
+) -> dict[str, Any]:
+    """The reply's record. Once an activation has fallen back, it stays with that model."""
+    journal, agent = scope.run.journal, conversation.agent
+    may_fall_back = conversation.model is not agent.models[-1]
+    _keep_within_history(conversation, path)
+    if recorded := journal.latest("model", path):
+        if may_fall_back and "is_fallback" in recorded.data:
+            conversation.fall_back()
+        return recorded.data
+    call = partial(_call, path, conversation, rounds)
     try:
-        await reservation.take(path)
-        journal.add("model.requested", path, {"agent": agent.name, "model": agent.model})
-        await journal.sync()
-        if scope.cancellation.reason:
-            reservation.refund()
-        try:
-            with Interruptible(scope.cancellation, grace=0):
-                reply = await agent.client(journal.totals).complete(conversation.request())
-            record = reply_to_record(reply, conversation.chars)
-        except INTERRUPTIONS:
+        return await supervise(scope, path, conversation.model.policy, call, Transient)
+    except Unserved:
+        if not may_fall_back:
             raise
-        except BaseException as error:
-            if scope.cancellation.reason:
-                journal.add("model.aborted", path, {})
-                raise Aborted from None
-            failure = _explain(error, agent, path)
-            journal.add("model.failed", path, {"error": failure.to_json()})
-            raise failure from None
-        journal.add("model.responded", path, record)
-        _settle(scope, path, reply, record)
-        return reply_from_record(record)
-    finally:
-        reservation.settle()
+    conversation.fall_back()
+    model = conversation.model
+    journal.add("model.fallback", path, {"provider": model.provider, "model": model.id})
+    return await supervise(scope, f"{path}[fallback]", model.policy, call, Transient)
 
 
-def _settle(scope: Scope, path: str, reply: ModelReply, record: dict[str, object]) -> None:
-    usage = reply.usage
-    tokens = usage.input_tokens + usage.output_tokens if usage else record["estimated_tokens"]
-    assert isinstance(tokens, int)
-    scope.budget.charge("tokens", tokens)
-    if usage and usage.cost:
-        scope.budget.charge_cost(usage.cost)
-    scope.budget.keep(record)
-    for warning in reply.warnings:
-        scope.run.journal.note("warning", path, warning, code="MAIL-WARN")
+async def _call(path: str, conversation: Conversation, rounds: int, scope: Scope) -> dict[str, Any]:
+    return await ModelCall(scope, path, conversation).make(rounds)
 
 
-def _explain(error: BaseException, agent: BoundAgent, path: str) -> Failure:
-    who = f"provider `{agent.provider}`"
-    if isinstance(error, Invalid):
-        return Failure(errors.INVALID, f"{who} returned an invalid reply: {error}", path)
-    if not isinstance(error, ModelError):
-        logger.info("%s raised", who, exc_info=error)
-        return Failure(MODEL_FAILED, f"{who} raised {type(error).__name__}: {error}", path)
-    if error.retry_after is None:
-        return Failure(error.code, f"{who}: {error}", path)
-    failure = Transient(error.code, f"{who}: {error}", path)
-    failure.delay = error.retry_after
-    return failure
+def _keep_within_history(conversation: Conversation, path: str) -> None:
+    most = conversation.agent.history
+    if conversation.chars > most:
+        conversation.trim(int(most))
+    if conversation.chars > most:
+        message = (
+            f"the request has {conversation.chars} characters even with its old turns left out, "
+            f"and the `history` of agent `{conversation.agent.name}` is {most}; raise it"
+        )
+        raise Final(errors.CAP_SPENT, message, path)

@@ -34,7 +34,11 @@ class Declined(Failure):
         super().__init__(errors.INVALID, reason, path)
 
 
-class Transient(Failure):
+class Unserved(Failure):
+    """A provider gave no reply that can be used, so a fallback may be asked."""
+
+
+class Transient(Unserved):
     """A model request failed in a way that may pass. `delay` is what the provider asked for."""
 
     delay: float = 0

@@ -24,7 +24,7 @@ class Reservation:
         scope.cancellation.check()
         scope.budget.check_trace(path)
         if not is_paid_for:
-            scope.budget.spend(self._cap, path)
+            self._spend(path)
         self._in_flight = True
         for traffic in self._holding:
             traffic.in_flight[self._cap] += 1
@@ -54,9 +54,14 @@ class Reservation:
                         scope.run.journal.flush()
                     await traffic.slots.acquire()
                 self._holding += (traffic,)
-            # Failing now would cancel calls that are paid for, and lose their results.
-            while not is_paid_for and (spent := scope.budget.exhausted(self._cap)):
-                if not spent.traffic.in_flight[self._cap]:
-                    break
+            while not is_paid_for and (busy := self._worth_waiting_for()):
                 scope.run.journal.flush()
-                await spent.traffic.eased.wait()
+                await busy.eased.wait()
+
+    def _spend(self, path: str) -> None:
+        self._scope.budget.spend(self._cap, path)
+
+    def _worth_waiting_for(self) -> Traffic | None:
+        """Failing now would cancel calls that are paid for, and lose their results."""
+        spent = self._scope.budget.exhausted(self._cap)
+        return spent.traffic if spent and spent.traffic.in_flight[self._cap] else None

@@ -11,6 +11,7 @@ from mas_actors.actors.inbox import Inbox
 from mas_actors.binding import Bindings
 from mas_actors.journal.events import Event
 from mas_actors.journal.journal import Journal
+from mas_actors.journal.watching import Watches
 from mas_stores import Store
 
 Message = TypeVar("Message")
@@ -24,6 +25,7 @@ class Host:
     store: Store
     grace: float
     deps: object
+    watches: Watches
 
 
 @define

@@ -14,7 +14,6 @@ from mas_actors.actors.scope import Scope
 from mas_compiler.ir.limits import Caps
 from mas_compiler.plan.model import Policy
 
-FIRST_BACKOFF = 0.1
 LONGEST_BACKOFF = 30.0
 
 T = TypeVar("T")
@@ -92,7 +91,7 @@ async def supervise(
                 raise
             check_nothing_unresolved(scope, path)
             restarts += 1
-            delay = _backoff(restarts, failure)
+            delay = _backoff(policy, restarts, failure)
             data = {"restart": restarts, "delay": delay, "error": failure.to_json()}
         scope = _forgiving(scope, journal.add("restart.scheduled", path, data).seq)
         journal.flush()
@@ -123,8 +122,8 @@ def _forgiving(scope: Scope, seq: int) -> Scope:
     return forgiving
 
 
-def _backoff(restart: int, failure: Failure) -> float:
+def _backoff(policy: Policy, restart: int, failure: Failure) -> float:
     """Jittered, so that runs which failed together do not return together."""
-    ceiling = min(FIRST_BACKOFF * 2 ** min(restart - 1, 16), LONGEST_BACKOFF)
+    ceiling = min(policy.first_backoff * 2 ** min(restart - 1, 16), LONGEST_BACKOFF)
     asked = failure.delay if isinstance(failure, Transient) else 0
     return round(asked + random.uniform(ceiling / 2, ceiling), 3)

@@ -113,8 +113,16 @@ def erase(labels: dict[str, str], db: str) -> None:
         raise Mistake("some runs are unfinished or uncertain; cancel or resolve them, and repeat")
 
 
+@click.command()
+@click.argument("key")
+@database_option
+def forget(key: str, db: str) -> None:
+    """Erase what agents remember under this key."""
+    say_json({"forgotten": with_engine(db, lambda engine: engine.forget(key))})
+
+
 def _what_next(done: str, run_id: str) -> None:
     tell(f"{done}; a worker goes on from here, or: {resume_command(run_id)}")
 
 
-COMMANDS = (respond, signal, resolve, cancel, prune, erase)
+COMMANDS = (respond, signal, resolve, cancel, prune, erase, forget)

@@ -8,6 +8,7 @@ from attrs import frozen
 
 from mas_actors import errors
 from mas_actors.actors.agent import Activate, AgentActor
+from mas_actors.actors.memory import Memory
 from mas_actors.actors.outcomes import Aborted, Failure
 from mas_actors.actors.reservation import Reservation
 from mas_actors.actors.scope import Actor, Scope
@@ -54,11 +55,17 @@ async def task(plan: TaskPlan, scope: Scope, frame: Frame, path: str) -> Value:
 async def agent_step(plan: AgentCallPlan, scope: Scope, frame: Frame, path: str) -> Value:
     async def activate(scope: Scope) -> dict[str, Value]:
         given = agent.contract.admit(scope.run.id, plan.input(frame)) if plan.input else None
-        return await _converse(agent, given, plan.context(frame), path, scope)
+        return await _converse(
+            scope, path, Activate(agent, given, plan.context(frame), memory, delegate)
+        )
 
     agent = plan.agent
+    memory = Memory(agent, plan.memory(frame)) if plan.memory else None
     caps = {**agent.default_caps, **plan.caps, **agent.caps}
     outcome = await _activation(scope, path, agent, caps, plan.policy, activate)
+    if memory and memory.addition:
+        # Nothing was awaited since the step was confirmed, so both share a commit.
+        scope.run.journal.exchanges.append(memory.addition)
     return outcome["output"]
 
 
@@ -80,7 +87,9 @@ async def delegate(scope: Scope, path: str, callee: AgentPlan | GraphPlan, given
 
     async def activate(scope: Scope) -> dict[str, Value]:
         if isinstance(callee, AgentPlan):
-            return await _converse(callee, given, {"input": given}, path, scope)
+            return await _converse(
+                scope, path, Activate(callee, given, {"input": given}, None, delegate)
+            )
         return await WorkflowActor(scope, path).ask(RunWorkflow(callee, given, {}))
 
     if not scope.run.journal.latest("activation", path):
@@ -94,10 +103,8 @@ async def delegate(scope: Scope, path: str, callee: AgentPlan | GraphPlan, given
     return (await _activation(scope, path, callee, caps, _ONCE, activate))["output"]
 
 
-async def _converse(
-    agent: AgentPlan, given: Value, context: dict[str, Value], path: str, scope: Scope
-) -> dict[str, Value]:
-    return {"output": await AgentActor(scope, path).ask(Activate(agent, given, context, delegate))}
+async def _converse(scope: Scope, path: str, activation: Activate) -> dict[str, Value]:
+    return {"output": await AgentActor(scope, path).ask(activation)}
 
 
 async def _activation(

@@ -9,7 +9,7 @@ from mas_actors.journal.events import SUBJECTS, Event, Kind, Subject, decode_pag
 from mas_actors.journal.totals import Totals
 from mas_actors.latch import Latch
 from mas_compiler.text import storable
-from mas_stores import Commit, Creation, Page, Transition, Wait
+from mas_stores import Commit, Creation, Exchange, Page, Run, Transition, Wait
 
 # Work that need not wait for commits still may not run further ahead of them than this.
 MAX_UNSEALED_EVENTS = 2000
@@ -33,21 +33,24 @@ class Journal:
         "_post",
         "_unsealed",
         "created",
+        "exchanges",
         "first_seq",
         "is_claimed",
         "is_exclusive",
         "key",
         "loss",
         "on_loss",
+        "run_id",
         "totals",
         "transition",
         "waits",
         "withdrawn",
     )
 
-    def __init__(self, key: int, post: Callable[["Journal"], None], *, is_exclusive: bool) -> None:
-        self.key = key
-        self.is_exclusive = is_exclusive
+    def __init__(self, run: Run, post: Callable[["Journal"], None]) -> None:
+        self.key = run.key
+        self.run_id = run.id
+        self.is_exclusive = run.exclusive is not None
         self.totals = Totals()
         self.is_claimed = False
         self.loss: Exception | None = None
@@ -57,6 +60,7 @@ class Journal:
         self.transition: Transition | None = None
         self.waits: list[Wait] = []
         self.withdrawn: list[int] = []
+        self.exchanges: list[Exchange] = []
         self._post = post
         self._latest: dict[tuple[Subject, str], Event] = {}
         self._unsealed: list[Event] = []
@@ -145,10 +149,17 @@ class Journal:
         body = encode_page(events, self.totals.take_changes())
         page = Page(self.key, events[0].seq, self._back, body)
         commit = Commit(
-            page, self.created, self.transition, self.waits, self.withdrawn, self.is_exclusive
+            page,
+            self.created,
+            self.transition,
+            self.waits,
+            self.withdrawn,
+            self.exchanges,
+            self.is_exclusive,
         )
         self._back = events[-1].seq
-        self.created, self.transition, self.waits, self.withdrawn = None, None, [], []
+        self.created = self.transition = None
+        self.waits, self.withdrawn, self.exchanges = [], [], []
         return commit
 
     def acknowledge(self) -> None:

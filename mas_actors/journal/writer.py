@@ -19,7 +19,7 @@ _Batch: TypeAlias = list[tuple[Journal, Commit]]
 class JournalWriter:
     """Whatever arrives during one commit shares the next. A run has one place in the mailbox."""
 
-    def __init__(self, store: Store, on_commit: Callable[[int], None]) -> None:
+    def __init__(self, store: Store, on_commit: Callable[[str], None]) -> None:
         self._store = store
         self._on_commit = on_commit
         self._mailbox: dict[Journal, None] = {}
@@ -71,7 +71,7 @@ class JournalWriter:
             return
         for journal, _ in batch:
             journal.acknowledge()
-            self._on_commit(journal.key)
+            self._on_commit(journal.run_id)
 
     async def _write(self, commits: list[Commit]) -> None:
         """An outage is waited out."""

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from mas_actors.models.messages import ModelReply, ToolCall
+from mas_actors.models.messages import ModelReply, ToolCall, Usage
 from mas_compiler import ir
 from mas_compiler.ir.types import definition
 from mas_compiler.jsontext import parse_json
@@ -11,15 +11,12 @@ from mas_compiler.plan.model import Shape
 from mas_compiler.text import storable
 from mas_compiler.values import Checker, Invalid
 
-CHARS_PER_TOKEN = 4
-
 # To the last fence, because the answer's own strings may hold some.
 _FENCE = re.compile(r"```(?:\w+[ \t\r]*\n(?!```)|json)?(.*)```", re.DOTALL | re.IGNORECASE)
 _check_opaque = Checker({}).check_for(ir.Schema((ir.Field("opaque", ir.JSON),)))
 
 
-def reply_to_record(reply: ModelReply, prompt_chars: int) -> dict[str, Any]:
-    """The provider's usage if it gave any, beside our own estimate."""
+def reply_to_record(reply: ModelReply) -> dict[str, Any]:
     if not isinstance(reply, ModelReply):
         raise Invalid(f"expected a ModelReply, got a `{type(reply).__name__}`")
     record: dict[str, Any] = {"text": storable(reply.text or "")}
@@ -30,19 +27,30 @@ def reply_to_record(reply: ModelReply, prompt_chars: int) -> dict[str, Any]:
         ]
     if reply.opaque is not None:
         record |= _check_opaque({"opaque": reply.opaque})
-    if usage := reply.usage:
-        record["usage"] = {"input": usage.input_tokens, "output": usage.output_tokens}
-    record["estimated_tokens"] = (prompt_chars + chars_in(reply)) // CHARS_PER_TOKEN
+    if reply.usage:
+        record["usage"] = usage_to_record(reply.usage)
+    if reply.id or reply.model or reply.finish_reason:
+        told = {"id": reply.id, "model": reply.model, "finish_reason": reply.finish_reason}
+        record["response"] = {name: storable(str(text)) for name, text in told.items() if text}
     return record
+
+
+def usage_to_record(usage: Usage) -> dict[str, int]:
+    parts = {
+        "cached": usage.cached_tokens,
+        "cache_write": usage.cache_write_tokens,
+        "reasoning": usage.reasoning_tokens,
+    }
+    totals = {"input": usage.input_tokens, "output": usage.output_tokens}
+    return totals | {name: count for name, count in parts.items() if count}
 
 
 def reply_from_record(record: dict[str, Any]) -> ModelReply:
     calls = tuple([ToolCall(**call) for call in record.get("tool_calls", ())])
-    return ModelReply(record["text"], calls, opaque=record.get("opaque"))
-
-
-def chars_in(reply: ModelReply) -> int:
-    return len(reply.text or "") + sum([len(c.name) + len(c.arguments) for c in reply.tool_calls])
+    usage = (
+        Usage(record["usage"]["input"], record["usage"]["output"]) if "usage" in record else None
+    )
+    return ModelReply(record["text"], calls, usage, record.get("opaque"))
 
 
 def read_arguments(call: ToolCall) -> dict[str, Any]:

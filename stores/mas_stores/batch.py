@@ -8,6 +8,7 @@ from typing import TypeAlias
 from attrs import fields_dict
 
 from mas_stores.database import Database
+from mas_stores.memories import additions
 from mas_stores.records import Commit, Page, Run, Wait
 from mas_stores.sql import ENDINGS, marks
 
@@ -78,6 +79,7 @@ def statements(
         *_with_rows("INSERT INTO waits VALUES {}", waits),
         *_with_rows(_WITHDRAW, withdrawn, _WAIT),
         *_with_rows(_UNREAD, withdrawn, _WAIT),
+        *additions((new for commit in commits for new in commit.exchanges), database.blob),
     ]
 
 

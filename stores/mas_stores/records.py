@@ -126,6 +126,25 @@ class Creation:
     labels: Mapping[str, str] = Factory(dict)
 
 
+@frozen
+class Exchange:
+    """One activation's turns. They are dropped if the key has been erased more than `erasures`."""
+
+    key: str
+    agent: str
+    erasures: int
+    body: bytes
+
+
+@frozen
+class Recollection:
+    """The exchanges numbered from `first` to `last`, which are 0 if there are none."""
+
+    erasures: int
+    first: int
+    last: int
+
+
 @define
 class Commit:
     """What one run writes at once: all of it, or none. `withdrawn` names waits by `seq`."""
@@ -135,6 +154,7 @@ class Commit:
     transition: Transition | None = None
     waits: Sequence[Wait] = ()
     withdrawn: Sequence[int] = ()
+    exchanges: Sequence[Exchange] = ()
     is_exclusive: bool = False
 
 

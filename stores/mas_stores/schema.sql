@@ -88,3 +88,19 @@ CREATE TABLE leases (
     owner TEXT PRIMARY KEY,
     expires_at REAL NOT NULL
 );
+
+-- Keys are hashed. `last` is the highest number that an exchange under the key has had.
+CREATE TABLE memory_keys (
+    key TEXT PRIMARY KEY,
+    erasures INTEGER NOT NULL,
+    last INTEGER NOT NULL
+);
+
+CREATE TABLE memories (
+    key TEXT NOT NULL,
+    agent TEXT NOT NULL,
+    number INTEGER NOT NULL,
+    size INTEGER NOT NULL,
+    body BLOB NOT NULL,
+    PRIMARY KEY (key, agent, number)
+);

@@ -12,6 +12,7 @@ from mas_stores.batch import statements
 from mas_stores.claims import Claims
 from mas_stores.database import Database, Session
 from mas_stores.errors import StoreError
+from mas_stores.memories import Memories
 from mas_stores.records import ENDED, Commit, Filter, Page, Run
 from mas_stores.sql import ENDINGS, IS_OVER, marks
 from mas_stores.sqlite import SqliteDatabase
@@ -37,6 +38,7 @@ class Store:
     def __init__(self, database: Database) -> None:
         self.waits = Waits(database)
         self.claims = Claims(database)
+        self.memories = Memories(database)
         self.now = database.now
         self.changed = database.changed
         self._database = database

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from decimal import Decimal
 from typing import TypeAlias
 
 from attrs import frozen
@@ -77,4 +78,4 @@ def amount(cap: str, value: object) -> float:
 
 
 def spell_cap(cap: str, value: float) -> str:
-    return f"{value:g}s" if cap == "time" else f"{value:.15g}"
+    return f"{value:g}s" if cap == "time" else format(Decimal(f"{value:.15g}"), "f")

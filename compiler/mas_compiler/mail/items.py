@@ -125,8 +125,8 @@ def _body(cursor: Cursor, node_id: str) -> ir.Node:
         return ir.Task(node_id, tool, parse_members(cursor), origin=first.span.through(tool.span))
     if cursor.accept("agent"):
         agent = cursor.reference("agent", "MAIL-E005")
-        parsers = {"input": parse_expression, "context": _context, "memory": parse_expression}
-        given = Properties(cursor, parsers).read()
+        values = dict.fromkeys(("input", "memory"), parse_expression)
+        given = Properties(cursor, {**values, "context": _context}).read()
         return ir.AgentCall(node_id, agent, **given.values, origin=first.span.through(agent.span))
     if cursor.accept("workflow"):
         child = cursor.reference("workflow", "MAIL-SYMBOL-NOT-FOUND")

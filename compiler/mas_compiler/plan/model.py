@@ -69,6 +69,7 @@ class Policy:
 
     restarts: int = 0
     timeout: float | None = None
+    first_backoff: float = 0.1
 
     def once(self) -> "Policy":
         return Policy(0, self.timeout)

@@ -66,7 +66,8 @@ def _check_amount(subject: ir.Part, member: str, findings: Findings) -> None:
 def _check_options(model: ir.Part, text: str, findings: Findings) -> None:
     try:
         options = orjson.loads(text)
-        keys = {*options.keys(), *options.get("generationConfig", {}).keys()}
+        nested = (options.get(name, {}) for name in ("generationConfig", "generation_config"))
+        keys = {key for members in (options, *nested) for key in members.keys()}  # noqa: SIM118
     except (ValueError, AttributeError):
         message = "`options` must be a JSON object"
         findings.report(Rule.SHAPE, model, message, "correct it", "/options")

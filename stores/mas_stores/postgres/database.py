@@ -128,7 +128,8 @@ class PostgresDatabase:
 
     async def scrub(self) -> None:
         """A plain vacuum leaves the bytes in free space, in indexes and in the statistics."""
-        await self.write("VACUUM (FULL, ANALYZE) pages, waits, signals, labels, runs, turns")
+        tables = "pages, waits, signals, labels, runs, turns, memories"
+        await self.write(f"VACUUM (FULL, ANALYZE) {tables}")
 
     async def close(self) -> None:
         await self._watch.close()

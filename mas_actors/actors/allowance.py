@@ -1,0 +1,107 @@
+"""A model request's claim on the caps for tokens and cost.
+
+The most that the request could be billed is charged before it leaves, and corrected when the
+bill is known. So a request that is lost in a crash stays charged.
+"""
+
+from decimal import Decimal
+from math import inf
+
+from mas_actors.actors.budget import Account, Traffic
+from mas_actors.actors.outcomes import CapSpent
+from mas_actors.actors.reservation import Reservation
+from mas_actors.actors.scope import Scope
+from mas_actors.models.bound import BoundModel
+from mas_actors.models.messages import DEFAULT_MAX_TOKENS
+from mas_actors.models.prices import highest_cost
+
+# Fewer could hold no answer, and some APIs refuse to be asked for them.
+FEWEST_OUTPUT_TOKENS = 16
+# What a reply and its results are taken to add, in judging whether another turn could follow.
+TOKENS_IN_A_TURN = 512
+
+
+class Allowance(Reservation):
+    """`max_tokens` is the request's output limit. `lowered_by` has the cap that cut that down."""
+
+    __slots__ = (
+        "_cost",
+        "_is_short",
+        "_metered",
+        "_model",
+        "_prompt",
+        "_tokens",
+        "lowered_by",
+        "max_tokens",
+    )
+
+    def __init__(self, scope: Scope, model: BoundModel, most_prompt_tokens: int) -> None:
+        super().__init__(scope, "model_calls")
+        self._model = model
+        self._prompt = most_prompt_tokens
+        self._metered = [
+            (account, cap)
+            for account in scope.budget.accounts
+            for cap in ("tokens", "cost")
+            if cap in account.caps and (cap == "tokens" or model.tariff)
+        ]
+        self._is_short = False
+        self._tokens = 0
+        self._cost: Decimal | None = None
+        self.max_tokens = model.max_tokens
+        self.lowered_by: CapSpent | None = None
+
+    def is_last(self) -> bool:
+        """Whether the caps leave room for no request after this one."""
+        return self._is_short or self._scope.budget.exhausted("model_calls") is not None
+
+    def bill(self, tokens: int, cost: Decimal | None) -> None:
+        """Replaces what was reserved."""
+        budget = self._scope.budget
+        budget.charge("tokens", tokens - self._tokens)
+        if cost is not None or self._cost is not None:
+            budget.charge_cost((cost or 0) - (self._cost or Decimal()))
+        self._tokens, self._cost = tokens, cost
+
+    def refund(self) -> None:
+        super().refund()
+        self.bill(0, None)
+
+    def _spend(self, path: str) -> None:
+        limit = wanted = self._model.max_tokens or DEFAULT_MAX_TOKENS
+        for account, cap in self._metered:
+            if (room := self._room(account, cap, self._prompt)) < limit:
+                limit, self.lowered_by = int(room), account.spent_out(cap, path)
+            if not account.traffic.in_flight["model_calls"]:
+                two_prompts = 2 * self._prompt + TOKENS_IN_A_TURN
+                self._is_short |= self._room(account, cap, two_prompts) < TOKENS_IN_A_TURN
+        if self.lowered_by and limit < min(wanted, FEWEST_OUTPUT_TOKENS):
+            raise self.lowered_by
+        super()._spend(path)
+        if self._metered:
+            self.max_tokens, tariff = limit, self._model.tariff
+            self.bill(self._prompt + limit, tariff and highest_cost(tariff, self._prompt, limit))
+
+    def _worth_waiting_for(self) -> Traffic | None:
+        """The requests in flight will most likely give back most of what they reserved."""
+        if traffic := super()._worth_waiting_for():
+            return traffic
+        limit: float = self._model.max_tokens or DEFAULT_MAX_TOKENS
+        for account, cap in self._metered:
+            room = self._room(account, cap, self._prompt)
+            if room < limit and account.traffic.in_flight["model_calls"]:
+                return account.traffic
+            limit = min(limit, room)
+        return None
+
+    def _room(self, account: Account, cap: str, prompt: int) -> float:
+        """How many tokens of output the account could pay for, after a prompt of this size."""
+        if cap == "tokens":
+            return float(account.caps[cap] - account.spent.get(cap, 0) - prompt)
+        assert self._model.tariff
+        for_prompt = highest_cost(self._model.tariff, prompt, 0)
+        per_token = highest_cost(self._model.tariff, prompt, 1) - for_prompt
+        left = Decimal(str(account.caps[cap])) - Decimal(account.spent.get(cap, 0)) - for_prompt
+        if left < 0:
+            return -1
+        return int(left / per_token) if per_token else inf

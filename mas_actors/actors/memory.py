@@ -1,0 +1,66 @@
+"""A step's use of a conversation that outlasts its run."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+from attrs import asdict
+
+from mas_actors.actors.cancellation import Interruptible
+from mas_actors.actors.scope import Scope
+from mas_compiler.plan.model import AgentPlan
+from mas_compiler.values import Invalid
+from mas_stores import Exchange, Recollection, Unavailable
+
+# For an agent that declares no `history`.
+MOST_RECALLED = 100_000
+READ_AGAIN_AFTER = 0.5
+
+T = TypeVar("T")
+
+
+class Memory:
+    """`addition` is what the activation has to add, once its step is sure to complete."""
+
+    def __init__(self, agent: AgentPlan, key: str) -> None:
+        if not key.strip():
+            raise Invalid("the key of `memory` is empty, and all who lack one would share it")
+        self.addition: Exchange | None = None
+        self._agent = agent
+        self._key = key
+        self._erasures = 0
+
+    async def recall(self, scope: Scope, path: str) -> list[bytes] | None:
+        """The exchanges that the step began from. `None` if they have been erased since.
+
+        The journal names them and holds no copy, so storage grows only with what is said.
+        """
+        journal, memories = scope.run.journal, scope.run.host.store.memories
+        key, agent = self._key, self._agent.name
+        if recorded := journal.latest("memory", path):
+            span = Recollection(**recorded.data)
+        else:
+            await journal.sync()  # An earlier step of this run may have something to add.
+            most = self._agent.declared.history or MOST_RECALLED
+            span = await _patiently(scope, path, lambda: memories.latest(key, agent, most))
+            journal.add("memory.recalled", path, asdict(span))
+        self._erasures = span.erasures
+        if not span.last:
+            return []
+        return await _patiently(scope, path, lambda: memories.read(key, agent, span)) or None
+
+    def offer(self, turns: bytes) -> None:
+        self.addition = Exchange(self._key, self._agent.name, self._erasures, turns)
+
+
+async def _patiently(scope: Scope, path: str, read: Callable[[], Awaitable[T]]) -> T:
+    """An outage is never the workflow's failure."""
+    journal = scope.run.journal
+    while True:
+        try:
+            return await read()
+        except Unavailable:
+            journal.note("warning", path, "the database cannot be read", code="MAIL-WARN")
+        await journal.sync()  # It lasts as long as the outage, with the run's clock stopped.
+        with Interruptible(scope.cancellation):
+            await asyncio.sleep(READ_AGAIN_AFTER)

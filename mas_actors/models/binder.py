@@ -1,0 +1,165 @@
+"""Finds the client and the price of each model that a workflow's agents use."""
+
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import AsyncExitStack
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
+
+from mas_actors import errors
+from mas_actors.journal.totals import Totals
+from mas_actors.models.adapters import AS_JSON, BUILT_IN_ADAPTERS, MessageAdapter
+from mas_actors.models.bound import BoundAgent, BoundModel
+from mas_actors.models.gate import Gate
+from mas_actors.models.messages import ModelClient
+from mas_actors.models.prices import Tariff, declared_tariff, listed_tariff
+from mas_actors.models.simulated import ScriptedModel, Scripts, SimulatedModel, read_scripts
+from mas_compiler import ir
+from mas_compiler.ir.declarations import simple_name
+from mas_compiler.ir.limits import Caps
+from mas_compiler.plan.model import AgentPlan
+from mas_compiler.validator.calls import agents_under
+from mas_compiler.validator.models import sends
+from mas_compiler.workflow import Workflow
+
+if TYPE_CHECKING:
+    from mas_actors.models.http import Transport
+
+
+class ModelBinder:
+    def __init__(
+        self,
+        clients: Mapping[str, ModelClient],
+        scripts: Scripts,
+        adapters: Iterable[MessageAdapter],
+        ceilings: Caps,
+        resources: AsyncExitStack,
+    ) -> None:
+        self._clients = dict(clients)
+        self._scripts = read_scripts(scripts)
+        self._adapters = {(a.id, a.version): a for a in (*BUILT_IN_ADAPTERS, *adapters)}
+        self._ceilings = ceilings
+        self._resources = resources
+        self._gates: dict[tuple[str, ir.Provider], Gate] = {}
+
+    def bind(
+        self,
+        workflow: Workflow[Any, Any],
+        lent: Mapping[str, ModelClient],
+        answers: Mapping[str, Any],
+    ) -> dict[str, BoundAgent]:
+        """Raises `Refused`. `answers` has the classes that check agents' answers."""
+        plans, clients = workflow.plan.agents, {**lent, **self._clients}
+        everyone = {plan.name for plan in plans}
+        capped = {
+            cap: everyone if cap in self._ceilings else agents_under(cap, workflow.findings)
+            for cap in ("tokens", "cost")
+        }
+        agents = {}
+        for plan in plans:
+            caps = [cap for cap, names in capped.items() if plan.name in names]
+            models = [
+                self._bind_model(plan, model, workflow.document, clients, caps)
+                for model in plan.declared.models
+            ]
+            adapter = self._adapter(plan, models[0])
+            agents[plan.name] = BoundAgent(plan, models, adapter, _answer_class(plan, answers))
+        return agents
+
+    def _bind_model(
+        self,
+        plan: AgentPlan,
+        model: ir.Model,
+        document: ir.Document,
+        clients: Mapping[str, ModelClient],
+        caps: list[str],
+    ) -> BoundModel:
+        name, provider = model.provider, document.providers[model.provider]
+        # An agent's script stands in for its fallback too, which would otherwise be paid for.
+        scripted = (plan.name, plan.declared.provider, name)
+        if script := self._script(spelling for n in scripted for spelling in (n, simple_name(n))):
+            return BoundModel(model, provider, script, _tariff(model, None), None)
+        client = self._host_client(name, provider, clients) or self._own_client(name, provider)
+        tariff = _tariff(model, provider)
+        if caps and not isinstance(client, SimulatedModel):
+            _refuse_if_unbounded(plan, model, provider, tariff, caps)
+        return BoundModel(model, provider, lambda _: client, tariff, self._gate(name, provider))
+
+    def _script(self, names: Iterable[str]) -> Callable[[Totals], ModelClient] | None:
+        name = next((name for name in names if name in self._scripts), None)
+        return None if name is None else partial(ScriptedModel, name, self._scripts[name])
+
+    def _host_client(
+        self, name: str, provider: ir.Provider, clients: Mapping[str, ModelClient]
+    ) -> ModelClient | None:
+        client = clients.get(name, clients.get(simple_name(name)))
+        is_needed = client is not None or isinstance(provider, ir.HostProvider)
+        if is_needed and not callable(getattr(client, "complete", None)):
+            message = f"provider `{name}` needs a client with `async def complete(request)`"
+            raise errors.Refused(errors.NOT_GRANTED, f"{message} in `providers`, or a script")
+        return client
+
+    def _own_client(self, name: str, provider: ir.Provider) -> ModelClient:
+        if not isinstance(provider, ir.BuiltInProvider | ir.HttpProvider):
+            return SimulatedModel()
+        from mas_actors.models.http import connect
+
+        return connect(simple_name(name), provider, self._transport)
+
+    def _gate(self, name: str, provider: ir.Provider) -> Gate | None:
+        """Workflows that declare a provider alike share its limits."""
+        if not (provider.concurrency or provider.requests_per_minute or provider.tokens_per_minute):
+            return None
+        return self._gates.setdefault((simple_name(name), provider), Gate(provider))
+
+    def _adapter(self, plan: AgentPlan, model: BoundModel) -> MessageAdapter:
+        pin = plan.declared.adapter
+        adapter = self._adapters.get((pin.id, pin.version))
+        if adapter is None:
+            message = f"agent `{plan.name}` needs message adapter `{pin.id}` version {pin.version}"
+            raise errors.Refused(errors.NOT_GRANTED, f"{message}; pass it in `adapters`")
+        # The simulated model reads its arguments out of the message.
+        return AS_JSON if isinstance(model.client(Totals()), SimulatedModel) else adapter
+
+    @cached_property
+    def _transport(self) -> "Transport":
+        # httpx takes longer to import than all the rest of the engine.
+        from mas_actors.models.http import Transport
+
+        transport = Transport()
+        self._resources.push_async_callback(transport.close)
+        return transport
+
+
+def _tariff(model: ir.Model, provider: ir.Provider | None) -> Tariff | None:
+    if model.price:
+        return declared_tariff(model.price)
+    if not isinstance(provider, ir.BuiltInProvider | ir.HttpProvider):
+        return None
+    from mas_actors.models.http import base_url_of
+
+    return listed_tariff(base_url_of(provider), model.model)
+
+
+def _refuse_if_unbounded(
+    plan: AgentPlan, model: ir.Model, provider: ir.Provider, tariff: Tariff | None, caps: list[str]
+) -> None:
+    if not sends(provider, "max_tokens"):
+        lack = f"the template of provider `{model.provider}` sends no limit on output"
+        remedy = 'add `"max_tokens" $max_tokens` to its body'
+    elif "cost" in caps and tariff is None:
+        lack = f"model {model.model!r} has no known price"
+        remedy = "declare it for a million tokens, as in `price { input 3.00 output 15.00 }`"
+    else:
+        return
+    message = f"agent `{plan.name}` is under a cap on `{caps[-1]}`, but {lack}; {remedy}"
+    raise errors.Refused(errors.BAD_CAP, message)
+
+
+def _answer_class(plan: AgentPlan, answers: Mapping[str, Any]) -> Any:
+    if plan.declared.host_checked and plan.name not in answers:
+        message = (
+            f"the answers of agent `{plan.name}` must pass a Python class; "
+            "pass the workflow that defines it in `tools`, or its module with --tools"
+        )
+        raise errors.Refused(errors.NOT_GRANTED, message)
+    return answers[plan.name] if plan.declared.host_checked else None

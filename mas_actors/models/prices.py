@@ -1,0 +1,57 @@
+"""What tokens cost: as the workflow declares, else as the `genai-prices` package lists."""
+
+from collections.abc import Callable
+from decimal import Decimal
+from typing import TypeAlias
+
+from mas_actors.models.messages import Usage
+from mas_compiler import ir
+
+Tariff: TypeAlias = Callable[[Usage], Decimal]
+
+# What the vendors that charge for writing to a cache ask, unless a price says otherwise.
+CACHE_WRITE_MARKUP = Decimal("1.25")
+
+
+def declared_tariff(price: ir.Price) -> Tariff:
+    input_rate, output_rate = Decimal(price.input), Decimal(price.output)
+    cached_rate = Decimal(price.cached or input_rate)
+    write_rate = Decimal(price.cache_write or input_rate * CACHE_WRITE_MARKUP)
+
+    def cost(usage: Usage) -> Decimal:
+        cached, written = usage.cached_tokens, usage.cache_write_tokens
+        fresh = max(usage.input_tokens - cached - written, 0)
+        for_input = fresh * input_rate + cached * cached_rate + written * write_rate
+        return (for_input + usage.output_tokens * output_rate) / 1_000_000
+
+    return cost
+
+
+def listed_tariff(base_url: str, model: str) -> Tariff | None:
+    """By host as well as by name, since another host's model of that name has another price."""
+    import genai_prices
+    from genai_prices.data_snapshot import get_snapshot
+
+    try:
+        seller, listing = get_snapshot().find_provider_model(model, None, None, base_url)
+    except LookupError:
+        return None
+
+    def cost(usage: Usage) -> Decimal:
+        cached, written = usage.cached_tokens, usage.cache_write_tokens
+        counts = genai_prices.Usage(
+            input_tokens=max(usage.input_tokens, cached + written),
+            cache_read_tokens=cached,
+            cache_write_tokens=written,
+            output_tokens=usage.output_tokens,
+        )
+        return listing.calc_price(counts, seller).total_price
+
+    # Some models are listed with no price for their tokens.
+    return cost if cost(Usage(1, 1)) else None
+
+
+def highest_cost(tariff: Tariff, input_tokens: int, output_tokens: int) -> Decimal:
+    """Whatever the provider's cache does."""
+    all_written = Usage(input_tokens, output_tokens, cache_write_tokens=input_tokens)
+    return max(tariff(Usage(input_tokens, output_tokens)), tariff(all_written))
