@@ -2,6 +2,7 @@
 
 import io
 import os
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from mas_actors.errors import Refused
@@ -11,16 +12,22 @@ from mas_compiler.mail.modules import Unreadable
 ENV_FILE = ".env"
 
 
-def find_key(variable: str, provider: str) -> str:
-    """Raises `Refused`. No message holds a key, or a line that might."""
-    key = (os.environ.get(variable) or _read_env_file().get(variable) or "").strip()
+def find_key(variables: Sequence[str], provider: str) -> str:
+    """The first that is set. Raises `Refused`. No message holds a key, or a line that might."""
+    variable, key = _first(variables, os.environ) or _first(variables, _read_env_file()) or ("", "")
     if not key:
-        message = f"provider `{provider}` needs a key: set {variable}, or add it to {ENV_FILE}"
+        names = " or ".join(variables)
+        message = f"provider `{provider}` needs a key: set {names}, or add it to {ENV_FILE}"
         raise Refused("MAIL-CONFIG-002", message)
     if not (key.isascii() and key.isprintable()):
         message = f"{variable} holds a character that no key has, such as a curly quote"
         raise Refused("MAIL-CONFIG-002", message)
     return key
+
+
+def _first(variables: Sequence[str], values: Mapping[str, str]) -> tuple[str, str] | None:
+    keys = ((variable, values.get(variable, "").strip()) for variable in variables)
+    return next(((variable, key) for variable, key in keys if key), None)
 
 
 def _read_env_file() -> dict[str, str]:

@@ -110,8 +110,8 @@ UNUSABLE = {
     "text not a string": (completion([{"text": "hi"}]), "002", "other than a string"),
     "nameless call": (completion(calls=[("c", None, "{}")]), "002", "no name"),
     "no calls": (completion("hi", finish_reason="tool_calls"), "002", "found none"),
-    "cut-off answer": (completion('{"total": 7}', finish_reason="length"), "002", "'length'"),
-    "cut-off call": (completion(None, [("c", "Look", '{"id": "A"}')], "length"), "002", "'length'"),
+    "cut-off answer": (completion('{"total": 7}', finish_reason="length"), "005", "'length'"),
+    "cut-off call": (completion(None, [("c", "Look", '{"id": "A"}')], "length"), "005", "'length'"),
     "too large": (answer("x" * 4 * 2**20), "003", "larger than 4 MiB"),
 }
 

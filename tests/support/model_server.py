@@ -10,7 +10,9 @@ A request that breaks the protocol gets a 400, and fails the test when the block
 import json
 import re
 import shutil
+import socket
 import threading
+from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -22,11 +24,17 @@ PATIENCE = 60
 
 # Never answered: the request stays in flight until the server stops.
 HANG = object()
+# The connection is closed in place of a reply, or of the next chunk.
+DROP = object()
+
+
+class Chunks(list):
+    """Bytes that reach the client piece by piece. `HANG` or `DROP` may be the last."""
 
 
 @dataclass
 class Reply:
-    """`body` is sent as it is if it is text, and otherwise as JSON."""
+    """`body` is sent as it is if it is text or `Chunks`, and otherwise as JSON."""
 
     body: object
     status: int = 200
@@ -125,13 +133,16 @@ class ModelServer(ThreadingHTTPServer):
     """Gives `replies` in order, then `otherwise`: a reply, or a function from a body to one.
 
     `requests` holds the bodies received. `check` finds violations, for another protocol.
+    With `keep_alive`, a connection stays open for as long as the client likes.
     """
 
     request_queue_size = 512
     daemon_threads = False
 
-    def __init__(self, *replies, otherwise=None, check=chat_violations):
+    def __init__(self, *replies, otherwise=None, check=chat_violations, keep_alive=False):
         super().__init__(("127.0.0.1", 0), _Handler)
+        self.keep_alive = keep_alive
+        self.connections = []
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.provider = provider_at(self.url)
         self.replies = list(replies)
@@ -149,8 +160,15 @@ class ModelServer(ThreadingHTTPServer):
     def __exit__(self, *exception):
         self.stopping.set()
         self.shutdown()
+        for connection in self.connections:
+            with suppress(OSError):
+                connection.shutdown(socket.SHUT_RD)
         self.server_close()
         assert not self.violations, self.violations
+
+    def process_request(self, request, client_address):
+        self.connections.append(request)
+        super().process_request(request, client_address)
 
     def wait_for_requests(self, count):
         with self._arrival:
@@ -174,21 +192,42 @@ class ModelServer(ThreadingHTTPServer):
 
 
 class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def handle(self):
+        with suppress(ConnectionError):  # The client was killed, or has heard enough.
+            super().handle()
+
     def do_POST(self):
         length = int(self.headers["Content-Length"])
         content = self.rfile.read(length)
         if len(content) < length:
-            return  # The client was killed in mid-request.
+            raise ConnectionError
         reply = self.server.reply_to(self.path, self.headers, content)
-        if reply is HANG:
-            self.server.stopping.wait()
-            return
-        sent = (reply.body if isinstance(reply.body, str) else json.dumps(reply.body)).encode()
-        self.send_response(reply.status)
-        for name, value in {"Content-Length": len(sent), **reply.headers}.items():
+        self._stop_at(reply)
+        if isinstance(reply.body, Chunks):
+            self._begin(reply, {"Transfer-Encoding": "chunked"})
+            for chunk in [*reply.body, b""]:
+                self._stop_at(chunk)
+                self.wfile.write(b"%x\r\n%b\r\n" % (len(chunk), chunk))
+        else:
+            sent = (reply.body if isinstance(reply.body, str) else json.dumps(reply.body)).encode()
+            self._begin(reply, {"Content-Length": len(sent)})
+            self.wfile.write(sent)
+
+    def _begin(self, reply, framing):
+        self.send_response_only(reply.status)
+        closing = {} if self.server.keep_alive else {"Connection": "close"}
+        for name, value in (framing | closing | reply.headers).items():
             self.send_header(name, str(value))
         self.end_headers()
-        self.wfile.write(sent)
+
+    def _stop_at(self, mark):
+        if mark is HANG:
+            self.server.stopping.wait()
+        if mark is HANG or mark is DROP:
+            raise ConnectionError
 
     def log_message(self, *arguments):
         pass

@@ -7,19 +7,42 @@ import orjson
 from attrs import evolve, frozen
 
 from mas_actors.models.messages import Message, ModelReply, ModelRequest, ToolCall, UserMessage
+from mas_actors.models.wire.dialect import Json, arguments_object, merged, with_options
 from mas_compiler import ir
 from mas_compiler.jsontext import json_text
 
 Variables: TypeAlias = dict[str, Any]
 
 
-def render_body(template: ir.Object, request: ModelRequest) -> Any:
+def render_body(template: ir.Object, request: ModelRequest) -> Json:
     variables = {
         "model": request.model,
         "system": request.system,
         "output_schema": json_text(request.output_schema),
+        "max_tokens": request.max_tokens,
+        "temperature": request.temperature,
     }
-    return _Place(request, variables).value(template)
+    body = with_options(_Place(request, variables).value(template), request.options)
+    return merged(body, _limits(template, request.max_tokens)) if request.max_tokens else body
+
+
+def _limits(template: ir.Object, max_tokens: int) -> Json:
+    """The members that hold `$max_tokens`, which no option may change."""
+    limits: Json = {}
+    for entry in template.entries:
+        match entry.value:
+            case ir.Placeholder("max_tokens"):
+                limits[entry.key] = max_tokens
+            case ir.Object() as inner if found := _limits(inner, max_tokens):
+                limits[entry.key] = found
+    return limits
+
+
+def _is_left_out(template: ir.Template, value: Any) -> bool:
+    """Providers refuse an empty list of tools or calls, and null for a setting."""
+    if isinstance(template, ir.Repeat):
+        return not value
+    return isinstance(template, ir.Placeholder) and value is None
 
 
 @frozen
@@ -38,8 +61,7 @@ class _Place:
                 return self.variables[name]
             case ir.Object(entries):
                 members = ((entry, self.value(entry.value)) for entry in entries)
-                # Providers refuse an empty list of tools or calls, so its key is left out.
-                return {e.key: v for e, v in members if v or not isinstance(e.value, ir.Repeat)}
+                return {e.key: v for e, v in members if not _is_left_out(e.value, v)}
             case ir.Array(items):
                 return [value for item in items for value in self._array_values(item)]
             case ir.Repeat(over, each):
@@ -90,6 +112,6 @@ def _call_variables(call: ToolCall) -> Variables:
     return {
         "call_id": call.id,
         "tool_name": call.name,
-        "args": orjson.Fragment(call.arguments),
+        "args": arguments_object(call),
         "args_json": call.arguments,
     }

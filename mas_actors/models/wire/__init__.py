@@ -1,0 +1,1 @@
+"""Models over HTTP: one client, and a dialect for each API."""

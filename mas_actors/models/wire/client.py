@@ -1,0 +1,193 @@
+"""The one path that every HTTP model request takes."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Iterator
+from contextlib import aclosing, contextmanager, suppress
+from typing import Any
+
+import httpx
+from httpx_sse import EventSource, ServerSentEvent
+
+from mas_actors.models.messages import (
+    BAD_REPLY,
+    NOTHING_BILLED,
+    REPLY_TOO_LARGE,
+    STREAM_BROKE,
+    ModelError,
+    ModelReply,
+    ModelRequest,
+)
+from mas_actors.models.wire.dialect import Assembly, Dialect, Json, Unusable
+from mas_actors.models.wire.failures import quoted, reported_error, status_error
+from mas_actors.models.wire.secret import MaskedText, Secret
+from mas_actors.models.wire.transport import Transport
+from mas_compiler.jsontext import encode_json, parse_json
+
+MAX_REPLY_MIB = 4
+# Each token of a stream comes wrapped in some hundred bytes.
+MAX_STREAM_MIB = 64
+SILENCE_SECONDS = 600
+
+_EVENT_STREAM = "text/event-stream"
+_NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError)
+_NO_KEY = '; no key was sent, so give the provider `api_key env("…")`'
+_HEADERS = {
+    "content-type": "application/json",
+    # A compressed reply could swell past the size limit before it is measured.
+    "accept-encoding": "identity",
+    "user-agent": "mas-actors",
+}
+
+
+class HttpModel:
+    """`patient` leaves it to the caller to give up on a server that is silent."""
+
+    def __init__(self, dialect: Dialect, key: str, transport: Transport, *, patient: bool) -> None:
+        self._dialect = dialect
+        self._has_key = bool(key)
+        self._secret = Secret(key)
+        self._transport = transport
+        self._timeout = httpx.Timeout(None if patient else SILENCE_SECONDS, connect=10).as_dict()
+
+    async def complete(self, request: ModelRequest) -> ModelReply:
+        post = self._dialect.post(request)
+        sent = httpx.Request(
+            "POST",
+            post.url,
+            headers={**_HEADERS, **post.headers},
+            content=encode_json(post.body),
+            extensions={"timeout": self._timeout},
+        )
+        try:
+            async with self._transport.send(sent) as response:
+                if not response.is_success:
+                    raise await self._refusal(response)
+                is_stream = _EVENT_STREAM in response.headers.get("content-type", "")
+                if is_stream and (assembly := self._dialect.assembly()):
+                    return await self._read_stream(response, assembly, request)
+                text = await self._text(response)
+        except httpx.HTTPError as error:
+            where = f"{post.url.scheme}://{post.url.netloc.decode()}"
+            usage = NOTHING_BILLED if isinstance(error, _NEVER_SENT) else None
+            message = f"no reply from {where}: {self._cause(error)}"
+            raise ModelError(message, retry_after=0, usage=usage) from None
+        with _reading(text):
+            return self._dialect.read(_parsed(text), request)
+
+    async def _refusal(self, response: httpx.Response) -> ModelError:
+        text = ""
+        with suppress(httpx.HTTPError, ModelError):  # The status says enough without it.
+            text = await self._text(response)
+        lacks_key = response.status_code in (401, 403) and not self._has_key
+        return status_error(response, text, _NO_KEY if lacks_key else "")
+
+    async def _text(self, response: httpx.Response) -> str:
+        content = b"".join([chunk async for chunk in _bounded(response, MAX_REPLY_MIB)])
+        return self._secret.masked(content.decode("utf-8-sig", "replace"))
+
+    async def _read_stream(
+        self, response: httpx.Response, assembly: Assembly, request: ModelRequest
+    ) -> ModelReply:
+        heard = MaskedText(self._secret, request.on_text)
+        async with aclosing(_events(response)) as events:
+            try:
+                await self._assemble(events, assembly, heard)
+            except httpx.HTTPError as error:
+                raise _broken(self._cause(error)) from None
+            # Only a connection that was read to its end can be used again.
+            with suppress(httpx.HTTPError, TimeoutError):
+                async with asyncio.timeout(1):
+                    async for _ in events:
+                        pass
+        with _reading("a stream"):
+            body = self._secret.masked_within(assembly.body())
+        if body is None:
+            raise _broken("it ended before the reply did")
+        heard.flush()
+        _check_size(len(repr(body)), MAX_REPLY_MIB)
+        with _reading(body):
+            return self._dialect.read(body, request)
+
+    async def _assemble(
+        self, events: AsyncGenerator[ServerSentEvent], assembly: Assembly, heard: MaskedText
+    ) -> None:
+        size = 0
+        async for event in events:
+            data = self._secret.masked(event.data).strip()
+            if data == "[DONE]":
+                return
+            if (content := _content_of(event.event, data)) is None:
+                continue
+            with _reading(data):
+                piece = assembly.add(content)
+                size += len(piece.encode(errors="replace"))
+            _check_size(size, MAX_REPLY_MIB)
+            if piece:
+                heard.add(piece)
+            if assembly.ended:
+                return
+
+    def _cause(self, error: httpx.HTTPError) -> str:
+        return self._secret.masked(str(error) or type(error).__name__)
+
+
+def _content_of(name: str, data: str) -> Json | None:
+    """`None` for an event that only keeps the connection alive."""
+    try:
+        content = parse_json(data)
+    except ValueError:
+        if data and name == "message":
+            raise _broken(f"an event is not JSON: {quoted(data, 300)}") from None
+        content = None
+    if not isinstance(content, dict):
+        if name == "error":
+            raise reported_error(data, STREAM_BROKE)
+        return None
+    if content.get("error") or "error" in (name, content.get("type")):
+        raise reported_error(content.get("error") or content, STREAM_BROKE)
+    return content
+
+
+def _events(response: httpx.Response) -> AsyncGenerator[ServerSentEvent]:
+    async def content() -> AsyncGenerator[bytes]:
+        async for chunk in _bounded(response, MAX_STREAM_MIB):
+            yield chunk
+        yield b"\n\n"  # Some servers leave their last event open.
+
+    headers = {"content-type": _EVENT_STREAM}
+    bounded = httpx.Response(200, headers=headers, content=content(), default_encoding="utf-8-sig")
+    return EventSource(bounded).aiter_sse()
+
+
+async def _bounded(response: httpx.Response, most_mib: int) -> AsyncGenerator[bytes]:
+    size = 0
+    async for chunk in response.aiter_bytes():
+        size += len(chunk)
+        _check_size(size, most_mib)
+        yield chunk
+
+
+def _check_size(size: int, most_mib: int) -> None:
+    if size > most_mib * 2**20:
+        raise ModelError(f"the reply is larger than {most_mib} MiB", code=REPLY_TOO_LARGE)
+
+
+def _parsed(text: str) -> Any:
+    try:
+        return parse_json(text)
+    except ValueError as error:
+        raise Unusable(f"it is not JSON ({error})") from None
+
+
+@contextmanager
+def _reading(reply: object) -> Iterator[None]:
+    try:
+        yield
+    except (Unusable, LookupError, TypeError, AttributeError, RecursionError) as error:
+        problem = error if isinstance(error, Unusable) else "it is not in this API's form"
+        message = f"cannot use the reply: {problem}: {quoted(reply, 300)}"
+        raise ModelError(message, code=BAD_REPLY) from None
+
+
+def _broken(cause: str) -> ModelError:
+    return ModelError(f"the stream broke: {cause}", retry_after=0, code=STREAM_BROKE)
