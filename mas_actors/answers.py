@@ -59,10 +59,20 @@ class Answers:
             raise errors.Refused(errors.BAD_RESPONSE, f"run {self._run.id} has ended")
 
     async def resolve(
-        self, action: Action, output: Any, path: str | None, by: str | None, *, force: bool
+        self,
+        action: Action,
+        output: Any,
+        path: str | None,
+        by: str | None,
+        *,
+        force: bool,
+        seq: int | None,
     ) -> None:
         check_text(path=path, by=by)
         wait = await self._pick([RESOLUTION], path)
+        if seq not in (None, wait.seq):
+            message = "the call was tried again since, and is uncertain again; look at it anew"
+            raise errors.Refused(errors.BAD_RESPONSE, message, wait.path)
         request = orjson.loads(wait.request)
         answer: dict[str, Any] = {"action": action}
         if action == "output":

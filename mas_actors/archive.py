@@ -1,10 +1,11 @@
 """Reads runs from the store. It needs no claim, so any process can do it."""
 
-from collections.abc import AsyncIterator
+import asyncio
+from collections.abc import AsyncIterator, Sequence
 from typing import Any, get_args
 
 import orjson
-from attrs import asdict
+from attrs import asdict, evolve
 
 from mas_actors import errors
 from mas_actors.actors.budget import Account
@@ -13,14 +14,38 @@ from mas_actors.journal.events import Event, decode_page
 from mas_actors.journal.totals import Totals
 from mas_actors.redaction import Absence, Redact, redacted
 from mas_actors.submission import check_text
-from mas_actors.views import RESOLVED_AS, Attempts, Error, Pending, RunSummary, RunView, Spend
+from mas_actors.views import (
+    RESOLVED_AS,
+    Attempt,
+    Attempts,
+    Error,
+    Need,
+    Pending,
+    RunSummary,
+    RunView,
+    Spend,
+    WaitingRun,
+)
 from mas_compiler.diagnostics import CompileError, listing, suggest
 from mas_compiler.ir.limits import LARGEST_COUNT, Caps
+from mas_compiler.json_schema import json_schema
 from mas_compiler.jsontext import encode_json
 from mas_compiler.workflow import Workflow
-from mas_stores import ENDED, RESOLUTION, WAITING, Filter, Program, Run, Status, Store, StoreError
+from mas_stores import (
+    ENDED,
+    RESOLUTION,
+    WAITING,
+    Filter,
+    Program,
+    Run,
+    Status,
+    Store,
+    StoreError,
+    Wait,
+)
 
 AT_ONCE = 200
+LARGE_PAGE = 4096
 VERSIONS_AT_HAND = 256
 
 
@@ -45,16 +70,20 @@ class Archive:
 
     async def summaries(self, wanted: Filter, limit: int) -> list[RunSummary]:
         check_text(workflow=wanted.workflow)
-        if wanted.status not in (None, *get_args(Status)):
-            known = get_args(Status)
-            hint = suggest(str(wanted.status), known, f"use one of {listing(known)}")
-            raise errors.Malformed(errors.INVALID, f"unknown status `{wanted.status}`; {hint}")
-        runs, summaries = await self._store.runs(wanted, limit), []
-        for start in range(0, len(runs), AT_ONCE):
-            some = runs[start : start + AT_ONCE]
-            labels = await self._store.labels([run.key for run in some])
-            summaries += [RunSummary.of(run, labels[run.key]) for run in some]
-        return summaries
+        if wanted.status is not None:
+            _check_among("status", wanted.status, get_args(Status))
+        return await self._summarize(await self._store.runs(wanted, limit))
+
+    async def inbox(self, kinds: Sequence[Need], after: int, limit: int) -> list[WaitingRun]:
+        found: dict[int, Run] = {}
+        for kind in kinds:
+            _check_among("kind", kind, get_args(Need))
+            found |= {run.key: run for run in await self._store.waits.runs_with(kind, after, limit)}
+        runs = [found[key] for key in sorted(found)[:limit]]
+        return [
+            WaitingRun(summary, [item for item in await self.pending(run) if item.kind in kinds])
+            for run, summary in zip(runs, await self._summarize(runs), strict=True)
+        ]
 
     def program(self, workflow: Workflow[Any, Any]) -> Program:
         """The workflow as it is stored. It is also kept at hand, to spare compiling it again."""
@@ -91,7 +120,7 @@ class Archive:
         return Ending("completed", check_output(ending.output))
 
     async def events(self, run: Run, after: int) -> AsyncIterator[Event]:
-        async for events, _ in self._pages(run, after + 1):
+        async for events in self._pages(run, after + 1):
             for event in events:
                 if event.seq > after:
                     event.data = redacted(event.data, self._redact)
@@ -104,29 +133,18 @@ class Archive:
         waits = await self._store.waits.pending(run.key)
         has_ended = run.status in ENDED
         pending = [
-            Pending.of(w, self._redact) for w in waits if w.kind == RESOLUTION or not has_ended
+            await self._shown(run, w) for w in waits if w.kind == RESOLUTION or not has_ended
         ]
         if run.status not in (*WAITING, *ENDED) and not await self.is_owned(run):
             pending.append(Pending("worker", reason=_why_idle(run)))
         return pending
 
-    async def view(self, run: Run, ceilings: Caps) -> RunView:
-        attempts = Attempts()
-        spend: dict[str, Any] = {}
-        ending: dict[str, Any] = {}
-        raised: dict[str, float] = {}
-        async for events, totals in self._pages(run, 1):
-            spend = totals["spend"].get("", spend)
-            raised = totals.get("raised", {}).get("", {})
-            ending = events[-1].data if events[-1].kind == "execution.ended" else {}
-            for event in events:
-                attempts.add(event)
-        if not await self.is_owned(run):
-            attempts.stop(has_ended=run.status in ENDED)
-        for wait in await self._store.waits.by_seq(run.key, list(attempts.uncertain)):
-            if wait.answer:
-                action = orjson.loads(wait.answer)["action"]
-                attempts.uncertain[wait.seq].status = RESOLVED_AS[action]
+    async def spend(self, run: Run) -> Spend:
+        _, spend, _ = await self._latest(run)
+        return Spend(**spend)
+
+    async def view(self, run: Run, ceilings: Caps, *, attempts: bool) -> RunView:
+        ending, spend, raised = await self._latest(run)
         # The run may have moved on since its row was read. What is shown agrees with the row.
         ending = redacted(ending, self._redact) if ending.get("status") == run.status else {}
         error, labels = ending.get("error"), await self._store.labels([run.key])
@@ -137,9 +155,51 @@ class Archive:
             spend=Spend(**spend),
             caps=await self._caps(run, raised, ceilings),
             pending=await self.pending(run),
-            attempts=attempts.all,
+            attempts=await self._attempts(run) if attempts else [],
             absent=_absences(run, ending, spend),
         )
+
+    async def _summarize(self, runs: Sequence[Run]) -> list[RunSummary]:
+        summaries = []
+        for start in range(0, len(runs), AT_ONCE):
+            some = runs[start : start + AT_ONCE]
+            labels = await self._store.labels([run.key for run in some])
+            summaries += [RunSummary.of(run, labels[run.key]) for run in some]
+        return summaries
+
+    async def _shown(self, run: Run, wait: Wait) -> Pending:
+        pending = Pending.of(wait, self._redact)
+        if wait.kind != RESOLUTION or pending.tool is None:
+            return pending
+        document = (await self.workflow(run)).document
+        schema = json_schema(document.tools[pending.tool].output, document.types)
+        return evolve(pending, schema=schema, seq=wait.seq)
+
+    async def _latest(self, run: Run) -> tuple[dict[str, Any], dict[str, Any], dict[str, float]]:
+        """The run's ending, spend and raised caps, read from the end of its journal."""
+        pages = await self._store.pages(run.key, LARGEST_COUNT, limit=1)
+        if not pages:
+            return {}, {}, {}
+        events, totals = decode_page(pages[0])
+        ending = events[-1].data if events[-1].kind == "execution.ended" else {}
+        raised = totals.get("raised", {}).get("", {})
+        while "" not in totals["spend"] and pages:
+            pages = await self._store.pages(run.key, pages[0].seq - 1, limit=1)
+            totals = decode_page(pages[0])[1] if pages else totals
+        return ending, totals["spend"].get("", {}), raised
+
+    async def _attempts(self, run: Run) -> list[Attempt]:
+        attempts = Attempts()
+        async for events in self._pages(run, 1):
+            for event in events:
+                attempts.add(event)
+        if not await self.is_owned(run):
+            attempts.stop(has_ended=run.status in ENDED)
+        for wait in await self._store.waits.by_seq(run.key, list(attempts.uncertain)):
+            if wait.answer:
+                action = orjson.loads(wait.answer)["action"]
+                attempts.uncertain[wait.seq].status = RESOLVED_AS[action]
+        return attempts.all
 
     async def _caps(self, run: Run, raised: dict[str, float], ceilings: Caps) -> dict[str, float]:
         if run.pruned_at:
@@ -155,17 +215,25 @@ class Archive:
             return decode_page(page)[0]
         raise _pruned(run)
 
-    async def _pages(self, run: Run, seq: int) -> AsyncIterator[tuple[list[Event], dict[str, Any]]]:
+    async def _pages(self, run: Run, seq: int) -> AsyncIterator[list[Event]]:
         """From the page that holds event `seq`, a bounded number at a time."""
         seen = 0
         while True:
             pages = await self._store.pages(run.key, seq, AT_ONCE)
             for page in pages:
                 if page.seq > seen:
-                    yield decode_page(page)
+                    yield decode_page(page)[0]
+                    if len(page.body) > LARGE_PAGE:
+                        await asyncio.sleep(0)  # Runs and other requests get their turn.
             if len(pages) < AT_ONCE:
                 return
             seq = seen = pages[-1].seq
+
+
+def _check_among(what: str, given: str, known: Sequence[str]) -> None:
+    if given not in known:
+        hint = suggest(str(given), known, f"use one of {listing(known)}")
+        raise errors.Malformed(errors.INVALID, f"unknown {what} `{given}`; {hint}")
 
 
 def _remember(cache: dict[str, Any], version: str, value: object) -> None:

@@ -1,8 +1,9 @@
 """What can be done to stored runs from any process, with no tools bound."""
 
+import asyncio
 from collections.abc import AsyncIterator, Mapping
 from datetime import timedelta
-from typing import Any, Final
+from typing import Any, Final, get_args
 
 from mas_actors import errors
 from mas_actors.actors.run import Stop
@@ -10,8 +11,9 @@ from mas_actors.answers import Action, Answers
 from mas_actors.dispatcher import Dispatcher
 from mas_actors.handle import RunHandle
 from mas_actors.journal.events import Event
+from mas_actors.outline import Outline, outline_of
 from mas_actors.submission import GivenLimits, check_labels, read_duration, read_limits
-from mas_actors.views import Erasure, RunSummary, RunView
+from mas_actors.views import Erasure, Need, RunSummary, RunView, Spend, WaitingRun
 from mas_compiler.ir.limits import Caps
 from mas_compiler.jsontext import encode_json
 from mas_compiler.workflow import Workflow
@@ -57,9 +59,13 @@ class Operations:
         retry: bool = False,
         fail: bool = False,
         force: bool = False,
+        seq: int | None = None,
         by: str | None = None,
     ) -> None:
-        """Settles an uncertain call: it gave `output`, may be made again, or is to fail."""
+        """Settles an uncertain call: it gave `output`, may be made again, or is to fail.
+
+        With the pending item's `seq`, it is refused if the call has been tried again since.
+        """
         chosen: dict[Action, bool] = {"output": output is not NOTHING, "retry": retry, "fail": fail}
         actions = [action for action, is_chosen in chosen.items() if is_chosen]
         if len(actions) != 1:
@@ -70,7 +76,7 @@ class Operations:
         is_orphan = run.owner and not await dispatcher.archive.is_owned(run)
         if is_orphan and (prepared := await dispatcher.prepare(run, Stop())):
             await dispatcher.launch(*prepared).wait()
-        await answers.resolve(actions[0], output, path, by, force=force)
+        await answers.resolve(actions[0], output, path, by, force=force, seq=seq)
         dispatcher.tell_of_change(run)
 
     async def requeue(self, run_id: str, *, limits: GivenLimits | None = None) -> None:
@@ -91,9 +97,14 @@ class Operations:
         """Returns once the run has ended. False if it ended in some other way."""
         return await self.handle(run_id).cancel(wait=wait)
 
-    async def show(self, run_id: str) -> RunView:
+    async def show(self, run_id: str, *, attempts: bool = True) -> RunView:
+        """Its `attempts` take a reading of the whole journal. The rest takes only its end."""
         archive = self._dispatcher.archive
-        return await archive.view(await archive.run(run_id), self._ceilings)
+        return await archive.view(await archive.run(run_id), self._ceilings, attempts=attempts)
+
+    async def spend(self, run_id: str) -> Spend:
+        archive = self._dispatcher.archive
+        return await archive.spend(await archive.run(run_id))
 
     async def status(self, run_id: str) -> Status:
         return (await self._dispatcher.archive.run(run_id)).status
@@ -102,6 +113,12 @@ class Operations:
         """The workflow that is stored with a run."""
         archive = self._dispatcher.archive
         return await archive.workflow(await archive.run(run_id))
+
+    async def outline(self, run_id: str) -> Outline:
+        """A run's workflow, ready to be drawn."""
+        archive = self._dispatcher.archive
+        workflow = await archive.workflow(await archive.whole_run(run_id))
+        return await asyncio.to_thread(outline_of, workflow)
 
     async def runs(
         self,
@@ -117,6 +134,19 @@ class Operations:
         older_than = None if before is None else (await archive.run(before)).key
         wanted = Filter(status, workflow, check_labels(labels), older_than)
         return await archive.summaries(wanted, limit)
+
+    async def inbox(
+        self, *, kind: Need | None = None, after: str | None = None, limit: int = 100
+    ) -> list[WaitingRun]:
+        """The runs that need something from outside, oldest first. `after` is a run's id."""
+        archive = self._dispatcher.archive
+        newer_than = 0 if after is None else (await archive.run(after)).key
+        return await archive.inbox(get_args(Need) if kind is None else [kind], newer_than, limit)
+
+    async def inbox_counts(self) -> dict[Need, int]:
+        """How many waits of each kind are open. A count stops at 1,000."""
+        waits = self._dispatcher.store.waits
+        return {kind: await waits.count(kind, MOST_LISTED) for kind in get_args(Need)}
 
     def events(self, run_id: str, *, after: int = 0, follow: bool = False) -> AsyncIterator[Event]:
         return self.handle(run_id).events(after, follow=follow)

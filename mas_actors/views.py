@@ -6,7 +6,7 @@ from decimal import Decimal
 from typing import Any, Literal, TypeAlias, cast
 
 import orjson
-from attrs import asdict, define, fields_dict, frozen
+from attrs import asdict, define, evolve, fields_dict, frozen
 
 from mas_actors.journal.events import Event
 from mas_actors.redaction import Absence, Redact, redacted
@@ -14,6 +14,7 @@ from mas_compiler.values import Value
 from mas_stores import Run, Status, Wait
 
 AttemptStatus: TypeAlias = Literal["running", "completed", "failed", "aborted", "uncertain"]
+Need: TypeAlias = Literal["resolution", "approval", "input", "signal"]
 
 _LAST_YEAR = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
 _OUTCOMES: dict[str, AttemptStatus] = {
@@ -53,7 +54,10 @@ class RunSummary:
 
 @frozen
 class Pending:
-    """One thing that a run waits for. `schema` is the JSON Schema of the answer."""
+    """One thing that a run waits for. `schema` is the JSON Schema of the answer.
+
+    `seq` tells an uncertain call from a later try at the same path.
+    """
 
     kind: Literal["input", "approval", "signal", "resolution", "timer", "worker"]
     path: str = ""
@@ -65,6 +69,7 @@ class Pending:
     args: Value = None
     reason: str | None = None
     expires_at: str | None = None
+    seq: int | None = None
     absent: dict[str, Absence] | None = None
 
     @classmethod
@@ -77,6 +82,15 @@ class Pending:
     def to_json(self) -> dict[str, Any]:
         members = asdict(self, recurse=False).items()
         return {name: v for name, v in members if v is not None or name in (self.absent or ())}
+
+
+@frozen
+class WaitingRun:
+    run: RunSummary
+    pending: list[Pending]
+
+    def to_json(self) -> dict[str, Any]:
+        return {"run": self.run.to_json(), "pending": [item.to_json() for item in self.pending]}
 
 
 @frozen
@@ -147,7 +161,10 @@ class RunView(RunSummary):
     absent: dict[str, Absence]
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self) | {"pending": [item.to_json() for item in self.pending]}
+        return asdict(evolve(self, pending=[], attempts=[])) | {
+            "pending": [item.to_json() for item in self.pending],
+            "attempts": [asdict(attempt, recurse=False) for attempt in self.attempts],
+        }
 
 
 class Attempts:

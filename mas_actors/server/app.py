@@ -14,9 +14,11 @@ from starlette.types import ASGIApp
 from mas_actors import errors
 from mas_actors.engine import Engine
 from mas_actors.server.bodies import MAX_BODY_BYTES, TooLarge, content_of, reader_of
-from mas_actors.server.endpoints import ENDPOINTS, Endpoint, json_response
+from mas_actors.server.endpoints import ENDPOINTS, Endpoint, json_response, wants_attempts
 from mas_actors.server.openapi import describe
+from mas_actors.server.pages import console_routes
 from mas_actors.server.routing import Handler, Resource
+from mas_actors.views import RunView
 from mas_compiler.text import shorten, storable
 from mas_stores import Unavailable
 
@@ -29,7 +31,9 @@ def make_app(engine: Engine, token: str | None) -> ASGIApp:
 
     def guarded(handle: Handler) -> Handler:
         async def guard(request: Request) -> Response:
-            if token is None or _bears(request, token):
+            if token is None and _is_forged(request):
+                response = _refusal(403, "cross-origin", "a page of another origin cannot act here")
+            elif token is None or _bears(request, token):
                 response = await _explained(handle, request)
             else:
                 response = _refusal(
@@ -48,6 +52,7 @@ def make_app(engine: Engine, token: str | None) -> ASGIApp:
         handlers[endpoint.path][endpoint.method] = guarded(_handler(engine, endpoint))
     routes: list[Route] = [Resource(path, by_method) for path, by_method in handlers.items()]
     routes += [Route("/healthz", _health), Route("/openapi.json", guarded(_openapi))]
+    routes += console_routes()
 
     async def unrouted(request: Request, error: Exception) -> Response:
         async def no_such_thing(request: Request) -> Response:
@@ -69,10 +74,23 @@ def _bears(request: Request, token: str) -> bool:
     return scheme.lower() == "bearer" and is_same
 
 
+def _is_forged(request: Request) -> bool:
+    """Browsers send a host's cookies whichever page asks, even one on another port."""
+    if request.method == "GET":
+        return False
+    if site := request.headers.get("sec-fetch-site"):
+        return site not in ("same-origin", "none")
+    # Over plain HTTP, browsers tell only the origin. Other clients tell neither.
+    origin = request.headers.get("origin")
+    return origin is not None and origin.partition("://")[2] != request.headers.get("host")
+
+
 def _handler(engine: Engine, endpoint: Endpoint) -> Handler:
     read: Callable[[bytes], object] | None = reader_of(endpoint.takes) if endpoint.takes else None
 
     async def handle(request: Request) -> Response:
+        if endpoint.gives is RunView:
+            wants_attempts(request)  # A bad value is refused before anything is changed.
         return await endpoint.handle(engine, request, read and read(await content_of(request)))
 
     return handle

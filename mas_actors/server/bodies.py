@@ -43,6 +43,7 @@ class Resolution:
     path: str | None = None
     output: Any = NOTHING
     force: bool | None = None
+    seq: int | None = None
     by: str | None = None
 
 

@@ -1,7 +1,6 @@
 """What each request does. A handler's docstring is its summary in OpenAPI."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import suppress
+from collections.abc import Awaitable, Callable
 from typing import Any, get_args
 
 from attrs import Factory, asdict, frozen
@@ -10,28 +9,46 @@ from starlette.responses import Response, StreamingResponse
 
 from mas_actors import errors
 from mas_actors.engine import Engine
-from mas_actors.journal.events import Event
 from mas_actors.operations import MOST_LISTED, NOTHING
-from mas_actors.redaction import PAYLOADS, withhold
+from mas_actors.outline import Outline
 from mas_actors.server import bodies
+from mas_actors.server.streams import event_stream
 from mas_actors.submission import read_labels
-from mas_actors.views import RunSummary, RunView
+from mas_actors.views import Need, RunSummary, RunView, Spend, WaitingRun
 from mas_compiler.diagnostics import listing
 from mas_compiler.ir.limits import LARGEST_COUNT
 from mas_compiler.json_schema import JsonSchema, json_schema
 from mas_compiler.jsontext import encode_json
-from mas_stores import ENDED, Status, StoreError
+from mas_stores import Status
 
-KEEP_ALIVE_EVERY = 15
-MAX_STREAMED_PAYLOAD = 256 * 2**10
+
+@frozen
+class ListedRun(RunSummary):
+    spend: Spend | None = None
 
 
 @frozen
 class RunPage:
     """`next` is the `before` of the following page."""
 
-    runs: list[RunSummary]
+    runs: list[ListedRun]
     next: str | None
+
+
+@frozen
+class InboxPage:
+    """`next` is the `after` of the following page."""
+
+    runs: list[WaitingRun]
+    next: str | None
+
+
+@frozen
+class InboxCounts:
+    resolution: int
+    approval: int
+    input: int
+    signal: int
 
 
 @frozen
@@ -64,6 +81,10 @@ def json_response(content: object, status: int = 200) -> Response:
     return Response(encode_json(content), status, media_type="application/json")
 
 
+def wants_attempts(request: Request) -> bool:
+    return _flag(request, "attempts", default=True)
+
+
 async def create_run(engine: Engine, request: Request, body: bodies.NewRun) -> Response:
     """Queue a run. 201 if it is new, 200 if it exists, 409 if it exists and differs."""
     workflow = engine.workflows.get(body.workflow)
@@ -71,7 +92,8 @@ async def create_run(engine: Engine, request: Request, body: bodies.NewRun) -> R
         message = f"this server runs only these workflows: {listing(engine.workflows)}"
         raise errors.Malformed(errors.NOT_GRANTED, message)
     handle = await engine.submit(workflow, body.input, run_id=body.id, labels=body.labels)
-    return json_response((await engine.show(handle.id)).to_json(), 201 if handle.is_new else 200)
+    view = await engine.show(handle.id, attempts=wants_attempts(request))
+    return json_response(view.to_json(), 201 if handle.is_new else 200)
 
 
 async def list_runs(engine: Engine, request: Request, body: None) -> Response:
@@ -85,8 +107,25 @@ async def list_runs(engine: Engine, request: Request, body: None) -> Response:
         before=query.get("before"),
         limit=limit + 1,
     )
-    page = RunPage(runs[:limit], runs[limit - 1].id if len(runs) > limit else None)
-    return json_response(asdict(page))
+    listed = [run.to_json() for run in runs[:limit]]
+    if _flag(request, "spend", default=False):
+        for run in listed:
+            run["spend"] = asdict(await engine.spend(run["id"]))
+    return json_response({"runs": listed, "next": listed[-1]["id"] if len(runs) > limit else None})
+
+
+async def list_inbox(engine: Engine, request: Request, body: None) -> Response:
+    """List the runs that need an answer, an approval, a signal or a resolution, oldest first."""
+    query: Any = request.query_params
+    limit = _number(query.get("limit", "100"), "limit", 1, MOST_LISTED)
+    runs = await engine.inbox(kind=query.get("kind"), after=query.get("after"), limit=limit + 1)
+    following = runs[limit - 1].run.id if len(runs) > limit else None
+    return json_response({"runs": [run.to_json() for run in runs[:limit]], "next": following})
+
+
+async def count_inbox(engine: Engine, request: Request, body: None) -> Response:
+    """Count the open waits of each kind, up to 1,000."""
+    return json_response(await engine.inbox_counts())
 
 
 async def list_workflows(engine: Engine, request: Request, body: None) -> Response:
@@ -101,7 +140,13 @@ async def list_workflows(engine: Engine, request: Request, body: None) -> Respon
 
 async def show_run(engine: Engine, request: Request, body: object) -> Response:
     """Show a run."""
-    return json_response((await engine.show(_id(request))).to_json())
+    view = await engine.show(_id(request), attempts=wants_attempts(request))
+    return json_response(view.to_json())
+
+
+async def show_outline(engine: Engine, request: Request, body: None) -> Response:
+    """Show a run's workflow as steps in series and side by side, and the signals that it takes."""
+    return json_response(asdict(await engine.outline(_id(request))))
 
 
 async def respond(engine: Engine, request: Request, body: bodies.Response) -> Response:
@@ -123,6 +168,7 @@ async def resolve(engine: Engine, request: Request, body: bodies.Resolution) -> 
         retry=body.action == "retry",
         fail=body.action == "fail",
         force=bool(body.force),
+        seq=body.seq,
         by=body.by,
     )
     return await show_run(engine, request, None)
@@ -157,42 +203,23 @@ async def stream_events(engine: Engine, request: Request, body: None) -> Respons
     """Follow a run's events, as server-sent events. It honours `Last-Event-ID`."""
     last_seen = request.headers.get("last-event-id") or request.query_params.get("after", "0")
     after = _number(last_seen, "after", 0, LARGEST_COUNT)
-    follow = request.query_params.get("follow", "true")
-    if follow not in ("true", "false"):
-        raise errors.Malformed(errors.INVALID, "`follow` must be true or false")
+    follow = _flag(request, "follow", default=True)
     # Whatever is wrong with the run is said now, while there is still a status to say it with.
     async for _ in engine.events(_id(request), after=LARGEST_COUNT):
         pass
-    stream = _event_stream(engine, _id(request), after, follow=follow == "true")
+    stream = event_stream(engine, _id(request), after, follow=follow)
     return StreamingResponse(stream, 200, {"x-accel-buffering": "no"}, "text/event-stream")
-
-
-async def _event_stream(
-    engine: Engine, run_id: str, after: int, *, follow: bool
-) -> AsyncIterator[bytes]:
-    # If the engine stops, or the run is pruned, the stream ends, and the client asks again.
-    with suppress(errors.Refused, StoreError):
-        while True:
-            is_last = not follow or await engine.status(run_id) in ENDED
-            handle = engine.handle(run_id)
-            async for event in handle.events(after, follow=not is_last, patience=KEEP_ALIVE_EVERY):
-                after = event.seq
-                yield _frame(event)
-            if is_last:
-                return
-            yield b":\n\n"  # Only a write finds out that the client has gone.
-
-
-def _frame(event: Event) -> bytes:
-    for name in PAYLOADS:
-        if len(encode_json(event.data.get(name))) > MAX_STREAMED_PAYLOAD:
-            withhold(event.data, name, "truncated")
-    content = encode_json(asdict(event, recurse=False))
-    return b"id: %d\nevent: %s\ndata: %s\n\n" % (event.seq, event.kind.encode(), content)
 
 
 def _id(request: Request) -> str:
     return str(request.path_params["id"])
+
+
+def _flag(request: Request, name: str, *, default: bool) -> bool:
+    given = request.query_params.get(name)
+    if given not in (None, "true", "false"):
+        raise errors.Malformed(errors.INVALID, f"`{name}` must be true or false")
+    return default if given is None else given == "true"
 
 
 def _number(text: str, name: str, least: int, most: int) -> int:
@@ -202,28 +229,40 @@ def _number(text: str, name: str, least: int, most: int) -> int:
 
 
 _TEXT: JsonSchema = {"type": "string"}
+_FLAG: JsonSchema = {"type": "boolean"}
+_LIMIT: JsonSchema = {"type": "integer", "minimum": 1, "maximum": MOST_LISTED}
+_VIEW: dict[str, JsonSchema] = {"attempts": _FLAG}
+_NEEDS: dict[str, JsonSchema] = {
+    "kind": {"enum": list(get_args(Need))},
+    "after": _TEXT,
+    "limit": _LIMIT,
+}
 _FILTERS: dict[str, JsonSchema] = {
     "status": {"enum": list(get_args(Status))},
     "workflow": _TEXT,
     "label": {"type": "array", "items": _TEXT, "description": "Each is `name=value`."},
     "before": _TEXT,
-    "limit": {"type": "integer", "minimum": 1, "maximum": MOST_LISTED},
+    "limit": _LIMIT,
+    "spend": _FLAG,
 }
 _STREAM: dict[str, JsonSchema] = {
     "after": {"type": "integer", "minimum": 0, "maximum": LARGEST_COUNT},
-    "follow": {"type": "boolean"},
+    "follow": _FLAG,
 }
 
 # A run's id may hold slashes, so the bare path comes last.
 ENDPOINTS = (
     Endpoint("GET", "/v1/workflows", list_workflows, gives=Workflows),
-    Endpoint("POST", "/v1/runs", create_run, bodies.NewRun),
+    Endpoint("POST", "/v1/runs", create_run, bodies.NewRun, query=_VIEW),
     Endpoint("GET", "/v1/runs", list_runs, gives=RunPage, query=_FILTERS),
+    Endpoint("GET", "/v1/inbox", list_inbox, gives=InboxPage, query=_NEEDS),
+    Endpoint("GET", "/v1/inbox/counts", count_inbox, gives=InboxCounts),
+    Endpoint("GET", "/v1/runs/{id}/outline", show_outline, gives=Outline),
     Endpoint("GET", "/v1/runs/{id}/events", stream_events, gives=None, query=_STREAM),
-    Endpoint("POST", "/v1/runs/{id}/responses", respond, bodies.Response),
-    Endpoint("POST", "/v1/runs/{id}/resolutions", resolve, bodies.Resolution),
-    Endpoint("POST", "/v1/runs/{id}/signals", signal, bodies.Signal),
-    Endpoint("POST", "/v1/runs/{id}/cancel", cancel),
-    Endpoint("POST", "/v1/runs/{id}/resume", resume, bodies.Resumption),
-    Endpoint("GET", "/v1/runs/{id}", show_run),
+    Endpoint("POST", "/v1/runs/{id}/responses", respond, bodies.Response, query=_VIEW),
+    Endpoint("POST", "/v1/runs/{id}/resolutions", resolve, bodies.Resolution, query=_VIEW),
+    Endpoint("POST", "/v1/runs/{id}/signals", signal, bodies.Signal, query=_VIEW),
+    Endpoint("POST", "/v1/runs/{id}/cancel", cancel, query=_VIEW),
+    Endpoint("POST", "/v1/runs/{id}/resume", resume, bodies.Resumption, query=_VIEW),
+    Endpoint("GET", "/v1/runs/{id}", show_run, query=_VIEW),
 )

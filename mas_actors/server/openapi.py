@@ -15,6 +15,7 @@ from mas_compiler.json_schema import json_schema
 
 _REFUSALS = {
     "401": "The token is missing or wrong.",
+    "403": "A page of another origin sent it.",
     "404": "There is no such run.",
     "409": "The run's state forbids it.",
     "410": "The run has been pruned.",

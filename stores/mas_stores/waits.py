@@ -7,7 +7,7 @@ from typing import Literal
 from mas_stores import turns
 from mas_stores.database import Database, Session
 from mas_stores.records import ENDED, RESOLUTION, Answer, Outcome, Run, Wait
-from mas_stores.sql import WAITINGS, marks
+from mas_stores.sql import ENDINGS, WAITINGS, marks
 
 _AT_ONCE = 5000
 
@@ -19,6 +19,10 @@ _OLDEST_MATCH = """
 _OVERDUE = """
     SELECT seq, race FROM waits WHERE run = ? AND outcome IS NULL AND deadline <= ?
     ORDER BY deadline, seq"""
+# A run that is ending has stopped listening, but its uncertain calls must still be resolved.
+_OPEN_OF_KIND = f"""
+    FROM waits CROSS JOIN runs WHERE outcome IS NULL AND kind = ? AND key = run
+    AND (kind = '{RESOLUTION}' OR (status NOT IN {ENDINGS} AND status <> 'cancelling'))"""
 _WAKE = f"""
     UPDATE runs SET notices = notices + 1, updated_at = ?,
         due_at = CASE WHEN status IN {WAITINGS} THEN ? ELSE due_at END,
@@ -77,6 +81,17 @@ class Waits:
         if path is None:
             return await self._select("outcome IS NULL", run)
         return await self._select("outcome IS NULL AND path = ?", run, path)
+
+    async def runs_with(self, kind: str, after: int, limit: int) -> list[Run]:
+        """Those that have an open wait of this kind, oldest first, from past the key `after`."""
+        keys = f"SELECT DISTINCT run {_OPEN_OF_KIND} AND run > ? ORDER BY run LIMIT ?"
+        sql = f"SELECT * FROM runs WHERE key IN ({keys}) ORDER BY key"
+        return [Run(*row) for row in await self._database.read(sql, (kind, after, limit))]
+
+    async def count(self, kind: str, most: int) -> int:
+        sql = f"SELECT count(*) FROM (SELECT 1 {_OPEN_OF_KIND} LIMIT ?) AS found"
+        [(count,)] = await self._database.read(sql, (kind, most))
+        return int(count)
 
     async def by_seq(self, run: int, seqs: Sequence[int]) -> list[Wait]:
         found = []

@@ -15,7 +15,7 @@ def test_without_the_token_nothing_is_read_or_changed(api):
     paths = [path.replace("{id}", "guarded") for path in described]
     right = api.headers["authorization"]
     for given in (None, "Bearer", right[:-1], f"{right}x", right.replace("Bearer", "Basic")):
-        for path in [*paths, "/", "/openapi.json", "/v1/runs/", "/nothing"]:
+        for path in [*paths, "/console/nothing.js", "/openapi.json", "/v1/runs/", "/nothing"]:
             for method in METHODS:
                 request = api.build_request(method, path, json={"value": {"approved": True}})
                 del request.headers["authorization"]

@@ -68,5 +68,5 @@ def test_generated_requests_get_no_5xx_and_only_described_responses(api):
     direct = os.environ | {"no_proxy": "127.0.0.1"}
     done = subprocess.run(command, capture_output=True, text=True, env=direct)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert "Tested: 11" in done.stdout
+    assert "Tested: 14" in done.stdout
     assert len(api.get("/v1/runs").json()["runs"]) > len(ids["enum"])
