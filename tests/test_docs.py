@@ -53,6 +53,14 @@ async def test_the_other_python_blocks_import_what_exists(page, defined):
     assert callable((await execute(*blocks(f"docs/{page}.md", "python")))[defined])
 
 
+async def test_the_agents_example_runs_with_its_source(mail, db):
+    handbook = (await execute(*blocks("docs/agents.md", "python")))["handbook"]
+    scripts = {"Assistant": [{"type": "text", "text": "Hello"}]}
+    async with Engine(db, tools=[handbook], scripts=scripts) as engine:
+        chat = mail(*blocks("docs/agents.md", "mail"))
+        assert await engine.run(chat, {"user": "ann", "text": "Hi"}) == "Hello"
+
+
 def test_the_language_and_ir_examples_are_valid(mail):
     assert isinstance(mail(*blocks("docs/language.md", "mail")), Workflow)
     assert validate(json.loads(*blocks("docs/ir.md", "json"))) == []
