@@ -32,7 +32,7 @@ from mas_actors.submission import (
     check_run_id,
     check_same,
 )
-from mas_actors.tools.binder import ToolBinder
+from mas_actors.tools.binder import McpServers, ToolBinder
 from mas_actors.worker import Worker
 from mas_compiler.workflow import Workflow
 from mas_stores import DEFAULT_LEASE, ENDED, Conflict, Run, Store
@@ -57,6 +57,7 @@ class Engine(Operations):
     """Runs workflows durably. Leaving its `async with` releases unfinished runs for later.
 
     tools, providers, scripts, adapters: what workflows are bound to, by name
+    mcp:        the path of an `mcpServers` file, or its content
     workflows:  it takes up their queued, due and orphaned runs, `max_active` at a time
     limits:     ceilings for every run
     registry, catalog: it refuses workflows that ask for more than these grant
@@ -71,7 +72,7 @@ class Engine(Operations):
         database: str | os.PathLike[str] | Store,
         *,
         tools: Iterable[Callable[..., Any] | Workflow[Any, Any]] = (),
-        mcp: Any = None,
+        mcp: McpServers | None = None,
         providers: Mapping[str, ModelClient] | None = None,
         scripts: Scripts | None = None,
         adapters: Iterable[MessageAdapter] = (),
