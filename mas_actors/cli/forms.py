@@ -1,6 +1,10 @@
 """Asks a person at a terminal for a value, field by field, as its JSON Schema describes it."""
 
+import os
 import re
+import select
+import sys
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -9,6 +13,8 @@ import click
 from mas_actors.cli.terminal import harmless, one_line, tell
 from mas_compiler.json_schema import JsonSchema
 from mas_compiler.jsontext import parse_json
+
+LOOK_FOR_CTRL_C_EVERY = 0.1
 
 _LEFT_OUT = object()
 
@@ -27,7 +33,7 @@ def _ask(label: str, schema: JsonSchema, root: JsonSchema, *, is_optional: bool)
     may_skip = is_optional or is_nullable
     if schema.get("type") != "object":
         return _scalar(label or "answer", schema, nothing, may_skip=may_skip)
-    if may_skip and not click.confirm(_shown(f"give {label or 'an answer'}?"), err=True):
+    if may_skip and not _prompt(f"give {label or 'an answer'}? [y/N]", _yes_or_no):
         return nothing
     prefix, required = f"{label}." if label else "", schema["required"]
     answers = {
@@ -42,16 +48,40 @@ def _scalar(label: str, schema: JsonSchema, nothing: object, *, may_skip: bool) 
     hint = {"boolean": " [y/n]", "array": " (a JSON list)", None: " (JSON)"}.get(
         schema.get("type"), ""
     )
-    prompt = _shown(label + hint + (" (Enter to skip)" if may_skip else ""))
+    if may_skip:
+        return _prompt(f"{label}{hint} (Enter to skip)", lambda t: kind(t) if t else nothing)
+    return _prompt(label + hint, lambda text: kind(_required(text)))
 
-    def convert(text: str) -> Any:
+
+def _prompt(question: str, convert: Callable[[str], Any]) -> Any:
+    """Asks until `convert` takes the answer. Raises `click.Abort` on Ctrl-C or Ctrl-D."""
+    while True:
         try:
-            return nothing if may_skip and not text else kind(text)
-        except ValueError as error:
-            raise click.BadParameter(str(error)) from None
+            click.echo(f"{_shown(question)}: ", nl=False, err=True)
+            return convert(_read_line())
+        except (KeyboardInterrupt, EOFError):
+            raise click.Abort from None
+        except (ValueError, click.BadParameter) as error:
+            tell(_shown(f"error: {error}"))
 
-    default = "" if may_skip else None
-    return click.prompt(prompt, default, value_proc=convert, show_default=False, err=True)
+
+def _read_line() -> str:
+    # Python does not act on a signal that comes just before a blocking read, until that ends.
+    while os.name == "posix" and not select.select([sys.stdin], [], [], LOOK_FOR_CTRL_C_EVERY)[0]:
+        pass
+    if not (line := sys.stdin.readline()):
+        raise EOFError
+    return line.removesuffix("\n")
+
+
+def _required(text: str) -> str:
+    if not text:
+        raise ValueError("this needs an answer")
+    return text
+
+
+def _yes_or_no(text: str) -> bool:
+    return bool(text and click.BOOL(text))
 
 
 def _kind(schema: JsonSchema) -> Any:

@@ -1,12 +1,13 @@
 """Commands that look at runs, and change nothing."""
 
+import sys
 from typing import TYPE_CHECKING, Any
 
 import click
 from attrs import asdict
 
 from mas_actors.cli.arguments import label_option
-from mas_actors.cli.rendering import describe_event, describe_run
+from mas_actors.cli.rendering import describe_event, describe_pending, describe_run
 from mas_actors.cli.session import database_option, is_missing, json_option, with_engine
 from mas_actors.cli.terminal import say, say_json, table, tell
 from mas_compiler.jsontext import json_text
@@ -39,15 +40,23 @@ def runs(as_json: bool, db: str, **wanted: Any) -> None:
 
 @click.command()
 @click.argument("run_id", metavar="RUN")
+@click.option("--all", "whole", is_flag=True, help="Leave nothing out of a long tree.")
 @json_option
 @database_option
-def show(run_id: str, as_json: bool, db: str) -> None:
+def show(run_id: str, whole: bool, as_json: bool, db: str) -> None:
     """Show a run: its status, its spend, its attempts and what it waits for."""
     view = with_engine(db, lambda engine: engine.show(run_id))
     if as_json:
         say_json(view.to_json())
-    else:
-        say(describe_run(view))
+        return
+    from mas_actors.cli.tree import print_tree
+
+    say(describe_run(view))
+    if view.attempts:
+        say("")
+        print_tree(view, sys.stdout, whole=whole)
+    for pending in view.pending:
+        say(f"\n{describe_pending(view.id, pending)}")
 
 
 @click.command()
@@ -60,7 +69,11 @@ def events(run_id: str, follow: bool, after: int, as_json: bool, db: str) -> Non
     """Print a run's events in order. With --json, one object a line."""
 
     async def print_events(engine: "Engine") -> None:
+        printed = after
         async for event in engine.events(run_id, after=after, follow=follow):
+            if event.seq <= printed:
+                continue  # A token delta. The reply's own event has its whole text.
+            printed = event.seq
             say(json_text(asdict(event, recurse=False)) if as_json else describe_event(event))
 
     with_engine(db, print_events)

@@ -1,15 +1,20 @@
-"""Follows a run in the foreground: its events as they are committed, and signals to stop."""
+"""Follows a run in the foreground: its progress, and signals to stop."""
 
 import asyncio
+import os
 import signal
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
-from typing import Any
+import sys
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, TypeAlias
 
-from mas_actors.cli.rendering import describe_event
+from mas_actors.cli.rendering import describe_event, describe_totals
 from mas_actors.cli.terminal import tell
 from mas_actors.engine import Engine
 from mas_actors.handle import RunHandle
+from mas_actors.journal.events import Event
+
+Begin: TypeAlias = Callable[[Engine], Awaitable[RunHandle[Any]]]
 
 
 class Interrupted(Exception):
@@ -17,38 +22,81 @@ class Interrupted(Exception):
         self.run_id = run_id
 
 
-async def follow(
-    engine: Engine, begin: Callable[[Engine], Awaitable[RunHandle[Any]]], *, quiet: bool
-) -> Any:
+async def follow(engine: Engine, begin: Begin, *, quiet: bool) -> Any:
     task = asyncio.current_task()
     assert task
     # A deploy's SIGTERM releases the run as Ctrl-C does. Windows has no such handlers.
     with suppress(NotImplementedError):
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
+    if not quiet and _can_redraw():
+        return await _with_tree(engine, begin)
     handle = await begin(engine)
+    with _interruptible(handle):
+        return await (handle.plain_result(through_waits=False) if quiet else _with_lines(handle))
+
+
+@contextmanager
+def _interruptible(handle: RunHandle[Any]) -> Iterator[None]:
     try:
-        if quiet:
-            return await handle.plain_result(through_waits=False)
-        return await _with_progress(handle)
+        yield
     except asyncio.CancelledError:
+        task = asyncio.current_task()
+        assert task
         task.uncancel()
         raise Interrupted(handle.id) from None
 
 
-async def _with_progress(handle: RunHandle[Any]) -> Any:
+async def _with_lines(handle: RunHandle[Any]) -> Any:
     shown = handle.joined_after
 
-    async def report(*, follow: bool) -> None:
+    def report(event: Event) -> None:
         nonlocal shown
-        async for event in handle.events(shown, follow=follow):
+        if event.seq > shown:  # A token delta repeats a number.
             shown = event.seq
             tell(describe_event(event))
 
     tell(f"run {handle.id}")
-    reporter = asyncio.create_task(report(follow=True))
+    try:
+        return await _watching(handle, shown, report)
+    finally:
+        async for event in handle.events(shown, follow=False):
+            report(event)
+
+
+async def _with_tree(engine: Engine, begin: Begin) -> Any:
+    from mas_actors.cli.live import live_tree
+    from mas_actors.cli.tree import print_tree
+
+    handle = None
+    try:
+        # Before the run begins, as its first tool may print at once.
+        with live_tree() as tree:
+            handle = await begin(engine)
+            with _interruptible(handle):
+                tell(f"run {handle.id}")
+                tree.caps = (await engine.show(handle.id)).caps
+                return await _watching(handle, 0, tree.add)
+    finally:
+        if handle:
+            view = await engine.show(handle.id)
+            print_tree(view, sys.stderr)
+            tell(describe_totals(view))
+
+
+async def _watching(handle: RunHandle[Any], after: int, see: Callable[[Event], None]) -> Any:
+    async def watch() -> None:
+        async for event in handle.events(after, follow=True):
+            see(event)
+
+    watcher = asyncio.create_task(watch())
     try:
         return await handle.plain_result(through_waits=False)
     finally:
-        reporter.cancel()
-        await asyncio.gather(reporter, return_exceptions=True)
-        await report(follow=False)
+        watcher.cancel()
+        await asyncio.gather(watcher, return_exceptions=True)
+
+
+def _can_redraw() -> bool:
+    """Overhearing what tools print takes `select` on a pipe, which Windows lacks."""
+    is_capable = os.name == "posix" and os.environ.get("TERM", "") not in ("dumb", "unknown")
+    return is_capable and sys.stderr.isatty()

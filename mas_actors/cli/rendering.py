@@ -2,6 +2,8 @@
 
 import textwrap
 import time
+from collections.abc import Callable, Mapping
+from decimal import Decimal
 from typing import TYPE_CHECKING
 
 from mas_actors.cli.hints import command, outline, resume_command
@@ -12,7 +14,7 @@ from mas_compiler.text import shorten
 
 if TYPE_CHECKING:
     from mas_actors.journal.events import Event
-    from mas_actors.views import Attempt, Pending, RunView
+    from mas_actors.views import Pending, RunView, Spend
 
 _NOT_WORTH_A_COLUMN = {
     "version",
@@ -72,17 +74,12 @@ def describe_pending(run_id: str, pending: "Pending") -> str:
 
 
 def describe_run(view: "RunView") -> str:
-    spend = view.spend
     rows = [
         ("run", view.id),
         ("workflow", f"{view.workflow} {view.version[:12]}"),
         ("status", view.status),
         ("created", view.created_at),
-        (
-            "spend",
-            f"{spend.model_calls} model calls, {spend.tool_calls} tool calls, "
-            f"{spend.tokens} tokens, {spend.time:.2f}s",
-        ),
+        ("spend", describe_totals(view)),
     ]
     if view.labels:
         rows.append(("labels", " ".join(map("=".join, view.labels.items()))))
@@ -93,26 +90,40 @@ def describe_run(view: "RunView") -> str:
     if error := view.error:
         where = f" (at {error.path})" if error.path else ""
         rows.append(("error", one_line(f"[{error.code}] {error.message}{where}")))
-    pending = [describe_pending(view.id, item) for item in view.pending]
-    return "\n\n".join(filter(None, [table(rows), _tree(view.attempts), *pending]))
-
-
-def _tree(attempts: "list[Attempt]") -> str:
-    """Each attempt goes under the activation whose path its own extends."""
-    below: dict[str, list[Attempt]] = {"": []}
-    for attempt in attempts:
-        parent = attempt.path.rpartition("/")[0]
-        while parent not in below:
-            parent = parent.rpartition("/")[0]
-        below[parent].append(attempt)
-        if attempt.kind in ("agent", "workflow"):
-            below[attempt.path] = []
-    rows = []
-    pending = [(attempt, "", 0) for attempt in reversed(below[""])]
-    while pending:
-        attempt, parent, depth = pending.pop()
-        label = "  " * depth + attempt.path.removeprefix(f"{parent}/")
-        rows.append((label, f"{attempt.kind} {one_line(attempt.name)}", attempt.status))
-        inside = reversed(below.get(attempt.path, []))
-        pending += [(child, attempt.path, depth + 1) for child in inside]
     return table(rows)
+
+
+def describe_totals(view: "RunView") -> str:
+    return ", ".join([*describe_spend(view.spend, view.caps), spell_seconds(view.spend.time)])
+
+
+def describe_spend(spend: "Spend", caps: Mapping[str, float]) -> list[str]:
+    """Tokens and cost are left out if there are none, and no cap on them."""
+
+    def against(cap: str, spent: str, spell: Callable[[float], str] = "{:,.0f}".format) -> str:
+        return f"{spent}/{spell(caps[cap])}" if cap in caps else spent
+
+    parts = [
+        against("model_calls", f"{spend.model_calls:,}") + " model calls",
+        against("tool_calls", f"{spend.tool_calls:,}") + " tool calls",
+    ]
+    if spend.tokens or "tokens" in caps:
+        parts.append(against("tokens", f"{spend.tokens:,}") + " tokens")
+    if (cost := Decimal(spend.cost)) or "cost" in caps:
+        parts.append(against("cost", spell_cost(cost), lambda cap: f"${Decimal(str(cap)):,f}"))
+    return parts
+
+
+def spell_seconds(seconds: float) -> str:
+    if seconds < 1:
+        return f"{max(0, seconds) * 1000:.0f}ms"
+    if seconds < 60:
+        return f"{seconds:.1f}s"
+    minutes, rest = divmod(int(seconds), 60)
+    return f"{minutes}m{rest:02}s" if minutes < 60 else f"{minutes // 60}h{minutes % 60:02}m"
+
+
+def spell_cost(cost: Decimal) -> str:
+    """In dollars, to a hundredth of a cent, or to the first two digits of less than that."""
+    places = max(4, 1 - cost.adjusted()) if cost else 4
+    return f"${cost:,.{places}f}"

@@ -18,8 +18,8 @@ def test_it_runs_against_a_model_server_and_can_be_inspected(server):
     shown = mas("show", "r1", "--json").json
     assert (shown["status"], shown["output"], shown["error"]) == ("completed", done.json, None)
     assert (shown["spend"]["model_calls"], shown["spend"]["tool_calls"]) == (2, 5)
-    tree = [line.split() for line in mas("show", "r1").stdout.splitlines()]
-    assert ["turn[1]/call[1]", "tool", "TrackOrder", "completed"] in tree
+    tree = [line.split()[:6] for line in mas("show", "r1").stdout.splitlines()]
+    assert ["│", "└", "call[1]", "tool", "TrackOrder", "completed"] in tree
     assert mas("runs").stdout.splitlines()[1].split()[:3] == ["r1", "Refund", "completed"]
 
     events = [json.loads(line) for line in mas("events", "r1", "--json").stdout.splitlines()]
