@@ -11,6 +11,7 @@ from attrs import evolve
 
 from mas_actors.files import load, read_text
 from mas_actors.models.messages import ModelClient, ModelReply, ModelRequest
+from mas_actors.models.simulated import SimulatedModel
 from mas_compiler.builder.tools import Tool
 from mas_compiler.compile import compile_mail
 from mas_compiler.diagnostics import CompileError, Diagnostic
@@ -99,7 +100,9 @@ def _remote_tool(name: str) -> Tool[..., Any]:
     return Tool(call, name=name)
 
 
-class _CallersModel:
+class _CallersModel(SimulatedModel):
+    """As a simulated model, it needs no price to run under a cap on `cost`."""
+
     def __init__(self, provider: str) -> None:
         self._provider = provider
 

@@ -23,6 +23,7 @@ def scripted_models(run: Run, document: ir.Document) -> dict[str, ModelClient]:
     scripts = _named_scripts(config.get("providers"), document)
     if config.get("script") is not None:
         scripts.setdefault(_only_simulated(document), config["script"])
+    _refuse_real_fallbacks(scripts, document)
     places = Totals()
     return {
         name: ScriptedModel(name, steps, places) for name, steps in read_scripts(scripts).items()
@@ -52,6 +53,21 @@ def _only_simulated(document: ir.Document) -> str:
         )
         raise errors.Refused("MAIL-PROTO-002", message)
     return simulated[0]
+
+
+def _refuse_real_fallbacks(scripts: dict[str, Any], document: ir.Document) -> None:
+    """When a script ran out, the agent would go on with a provider that charges."""
+
+    def is_scripted(provider: str) -> bool:
+        return provider in scripts or simple_name(provider) in scripts
+
+    for name, agent in document.agents.items():
+        if agent.fallback and is_scripted(agent.provider):
+            other = agent.fallback.provider
+            is_free = isinstance(document.providers[other], ir.SimulatedProvider)
+            if not (is_free or is_scripted(other)):
+                message = f"agent `{name}` has a script, but its fallback `{other}` has none"
+                raise errors.Refused(errors.INVALID, f"{message}; give that one too, even []")
 
 
 def _object(given: object, where: str, *members: str) -> dict[str, Any]:

@@ -238,3 +238,20 @@ def test_a_declared_time_cap_ends_a_run_whose_client_never_answers(host, save):
 def test_time_defaults_to_five_minutes_and_rises_to_fit(save, declared, seconds):
     path = save((ONE_CALL % ("", "")).replace("save as", f"{declared} save as"))
     assert Programs().get(str(path)).workflow(()).plan.default_caps["time"] == seconds
+
+
+def test_a_script_needs_no_price_or_key_and_never_falls_back_to_a_real_provider(host, save):
+    path = save("""
+        provider Main { type host }
+        provider Spare { type host }
+        agent A { provider Main  model "m"  fallback Spare "m"  output String }
+        workflow W {
+          input String  output String  limits { cost 1 }
+          step a { agent A context { input } memory "key" save as said }
+          finish with said
+        }""")
+    scripts = {"Main": says("hello")}
+    refused = host.run(path, "x", provider_config={"providers": scripts})
+    assert "its fallback `Spare` has none" in refused["error"]
+    scripts["Spare"] = {"script": []}
+    assert host.run(path, "x", provider_config={"providers": scripts}).get("output") == "hello"
