@@ -16,6 +16,7 @@ from mas_actors.actors.scope import Host, RunState
 from mas_actors.binding import Bindings
 from mas_actors.journal.events import Event
 from mas_actors.journal.journal import Journal
+from mas_actors.submission import Submission
 from mas_stores import Creation, Run, StoreError, Transition
 
 _RANDOM_BITS = 11
@@ -33,12 +34,19 @@ class Keys:
         return self._microseconds << _RANDOM_BITS | random.getrandbits(_RANDOM_BITS)
 
 
-def record_creation(journal: Journal, creation: Creation, given: Any) -> str:
+def record_creation(journal: Journal, creation: Creation, submission: Submission) -> str:
     """Returns the run's nonce."""
     run, nonce = creation.run, os.urandom(16).hex()
     journal.created = creation
     journal.totals.owner = run.owner
-    data = {"workflow": run.workflow, "version": run.version, "input": given, "nonce": nonce}
+    data = {
+        "workflow": run.workflow,
+        "version": run.version,
+        "input": submission.input,
+        "nonce": nonce,
+    }
+    if submission.traceparent:
+        data["traceparent"] = submission.traceparent
     journal.add("execution.created", "", data)
     if run.owner:
         journal.add("execution.started", "", {})

@@ -1,6 +1,7 @@
 """The supervisor of all runs in one engine: it claims them, starts them and sees them out."""
 
 import asyncio
+import logging
 from typing import Any
 
 from mas_actors import errors
@@ -14,7 +15,9 @@ from mas_actors.identity import Identity
 from mas_actors.journal.journal import Journal
 from mas_actors.journal.writer import JournalWriter
 from mas_actors.latch import Latch
+from mas_actors.logs import RunLog, logger
 from mas_actors.submission import Submission
+from mas_actors.telemetry.observer import Telemetry
 from mas_compiler.ir.limits import Caps
 from mas_compiler.workflow import NOTHING_LENT, Workflow
 from mas_stores import Creation, Run
@@ -49,12 +52,19 @@ class Dispatcher:
     """
 
     def __init__(
-        self, host: Host, archive: Archive, identity: Identity, binder: Binder, ceilings: Caps
+        self,
+        host: Host,
+        archive: Archive,
+        identity: Identity,
+        binder: Binder,
+        ceilings: Caps,
+        telemetry: Telemetry,
     ) -> None:
         self.store = host.store
         self.archive = archive
         self.identity = identity
-        self.writer = JournalWriter(host.store, host.watches.tell_of_change)
+        self.writer = JournalWriter(host.store, host.watches.tell_of_change, telemetry.count_commit)
+        self.telemetry = telemetry
         self.watches = host.watches
         self.active: dict[int, ActiveRun] = {}
         self.served: dict[str, Workflow[Any, Any]] = {}
@@ -77,6 +87,7 @@ class Dispatcher:
         if submission.exclusive:
             journal.flush()
             return journal
+        journal.observer = self.telemetry.observer_of(journal)
         inbox = Inbox(submission.id, journal, self.store)
         state = RunState(submission.id, nonce, journal, self._host, bindings, inbox)
         return self.launch(state, Walk(workflow.plan, submission.input))
@@ -118,6 +129,8 @@ class Dispatcher:
         )
         journal = self._journal(run)
         recovered = await reclaim(run, journal, bindings, self._host, owner)
+        if recovered:
+            await self._observe_again(run, journal)
         if recovered is None or run.key in self.active:
             return None
         state, given = recovered
@@ -136,6 +149,9 @@ class Dispatcher:
         actor.start(walk).add_done_callback(lambda task: self._on_end(active, task))
         if stop:
             actor.tell(stop)
+        self.telemetry.count_active(len(self.active))
+        if logger.isEnabledFor(logging.INFO):
+            RunLog(state.id).info("at work on %s", walk.plan.entry.name)
         return active
 
     def tell_of_change(self, run: Run) -> None:
@@ -159,6 +175,13 @@ class Dispatcher:
         await asyncio.gather(*tasks, return_exceptions=True)
         await self.identity.retire()
 
+    async def _observe_again(self, run: Run, journal: Journal) -> None:
+        journal.observer = observer = self.telemetry.observer_of(journal)
+        if observer and journal.totals.deaths:
+            await observer.recall_after_death(self.archive.events(run, 0))
+        elif observer:
+            observer.recall(journal.recovered())
+
     def _record(
         self, submission: Submission, owner: str | None, home: str | None
     ) -> tuple[Journal, str]:
@@ -179,7 +202,7 @@ class Dispatcher:
         )
         journal = self._journal(run)
         creation = Creation(run, program, submission.labels)
-        return journal, record_creation(journal, creation, submission.input)
+        return journal, record_creation(journal, creation, submission)
 
     def _journal(self, run: Run) -> Journal:
         return Journal(run, self.writer.post)
@@ -191,3 +214,6 @@ class Dispatcher:
             self.forget_lender(active.journal.key)
         active.finish(ending)
         self.stirred.set()
+        self.telemetry.count_active(len(self.active))
+        if logger.isEnabledFor(logging.INFO):
+            RunLog(active.journal.run_id).info("%s", ending or "its claim was lost")

@@ -5,6 +5,7 @@ import logging
 import os
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextlib import AsyncExitStack
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import anyio
@@ -32,12 +33,15 @@ from mas_actors.submission import (
     check_run_id,
     check_same,
 )
+from mas_actors.telemetry.observer import Telemetry
 from mas_actors.tools.binder import McpServers, ToolBinder
 from mas_actors.worker import Worker
 from mas_compiler.workflow import Workflow
 from mas_stores import DEFAULT_LEASE, ENDED, Conflict, Run, Store
 
 if TYPE_CHECKING:
+    from opentelemetry.metrics import MeterProvider
+    from opentelemetry.trace import TracerProvider
     from starlette.types import ASGIApp
 
     from mas_compiler.registry import Catalog, Registry
@@ -65,6 +69,8 @@ class Engine(Operations):
     redact:     is given each payload's name and value, and returns what may be shown
     grace:      seconds that an effectful call has to finish, once it is told to stop
     lease:      seconds after which others take over its runs, if it freezes
+    tracer_provider, meter_provider: in the place of OpenTelemetry's global ones
+    trace_payloads: whether spans hold prompts, arguments and results
     """
 
     def __init__(
@@ -85,6 +91,9 @@ class Engine(Operations):
         redact: Redact | None = None,
         grace: float = 5.0,
         lease: float = DEFAULT_LEASE,
+        tracer_provider: "TracerProvider | None" = None,
+        meter_provider: "MeterProvider | None" = None,
+        trace_payloads: bool | None = None,
     ) -> None:
         if max_active < 1 or lease <= 0 or grace < 0:
             raise ValueError("`max_active` and `lease` must be above zero, and `grace` not below")
@@ -105,6 +114,7 @@ class Engine(Operations):
         self._redact = redact
         self._grace = grace
         self._lease = lease
+        self._telemetry = Telemetry(tracer_provider, meter_provider, redact, trace_payloads)
 
     async def __aenter__(self) -> Self:
         if self._opened:
@@ -122,7 +132,9 @@ class Engine(Operations):
             host = Host(store, self._grace, self._deps, Watches(shows_text=self._redact is None))
             archive = Archive(store, self._redact)
             identity = Identity(store, self._lease)
-            dispatcher = Dispatcher(host, archive, identity, self._binder, self._ceilings)
+            dispatcher = Dispatcher(
+                host, archive, identity, self._binder, self._ceilings, self._telemetry
+            )
             dispatcher.served |= self.workflows
             stack.push_async_callback(dispatcher.close)
             # In a task of its own, the group neither wraps the host's exceptions nor minds
@@ -149,9 +161,12 @@ class Engine(Operations):
         *,
         run_id: str | None = None,
         labels: Labels = None,
+        traceparent: str | None = None,
     ) -> Out:
         """The output. Raises `RunFailed`, or `RunWaiting` when only an outsider can go on."""
-        handle = await self.start(workflow, input, run_id=run_id, labels=labels, keep=False)
+        handle = await self.start(
+            workflow, input, run_id=run_id, labels=labels, traceparent=traceparent, keep=False
+        )
         return await handle.result(through_waits=False)
 
     async def start(
@@ -161,6 +176,7 @@ class Engine(Operations):
         *,
         run_id: str | None = None,
         labels: Labels = None,
+        traceparent: str | None = None,
         keep: bool = True,
     ) -> RunHandle[Out]:
         """Returns once the run is stored. The same id, name and input attach to that run.
@@ -171,7 +187,10 @@ class Engine(Operations):
         owner = await dispatcher.identity.vouch()
         home = self._home(owner, keep=keep)
         begun = await self._begin(
-            run_id, lambda: dispatcher.create(admit(workflow, run_id, input, labels), owner, home)
+            run_id,
+            lambda: dispatcher.create(
+                admit(workflow, run_id, input, labels, traceparent), owner, home
+            ),
         )
         if begun:
             active = begun if isinstance(begun, ActiveRun) else None
@@ -188,11 +207,12 @@ class Engine(Operations):
         *,
         run_id: str | None = None,
         labels: Labels = None,
+        traceparent: str | None = None,
     ) -> RunHandle[Out]:
         """Only queues the run, for a worker that has its tools."""
         dispatcher, run_id = self._dispatcher, check_run_id(run_id)
         begun = await self._begin(
-            run_id, lambda: dispatcher.enqueue(admit(workflow, run_id, input, labels))
+            run_id, lambda: dispatcher.enqueue(admit(workflow, run_id, input, labels, traceparent))
         )
         if not begun:
             await self._attach(workflow, input, run_id)
@@ -289,7 +309,8 @@ def _by_name(workflows: Iterable[Workflow[Any, Any]]) -> dict[str, Workflow[Any,
 
 
 async def _supervise(dispatcher: Dispatcher, worker: Worker) -> None:
-    duties = worker.work, worker.listen, worker.patrol, worker.keep_lease
+    take_stock = partial(dispatcher.telemetry.take_stock, dispatcher.store)
+    duties = worker.work, worker.listen, worker.patrol, worker.keep_lease, take_stock
     async with asyncio.TaskGroup() as group:
         group.create_task(dispatcher.writer.run())
         for duty in duties:

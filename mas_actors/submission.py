@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 from attrs import define
 
 from mas_actors import errors
+from mas_actors.telemetry.callers import caller_of_run
 from mas_actors.tools.conversion import check_by_class, from_python
 from mas_compiler import ir
 from mas_compiler.diagnostics import listing, suggest
@@ -35,6 +36,7 @@ class Submission:
     input: Value
     labels: Mapping[str, str]
     exclusive: str | None
+    traceparent: str | None
 
 
 def check_run_id(run_id: str | None) -> str:
@@ -82,7 +84,11 @@ def read_labels(pairs: Iterable[str]) -> dict[str, str]:
 
 
 def admit(
-    workflow: Workflow[Any, Any], run_id: str, given: Any, labels: Mapping[str, str] | None
+    workflow: Workflow[Any, Any],
+    run_id: str,
+    given: Any,
+    labels: Mapping[str, str] | None,
+    traceparent: str | None,
 ) -> Submission:
     if not isinstance(workflow, Workflow):
         raise TypeError(f"expected a workflow, got {workflow!r}; for a file, pass load(path)")
@@ -98,7 +104,9 @@ def admit(
         raise errors.Malformed(errors.INVALID, message) from None
     # Hashed, as a key is often a customer's name, and may be of any length.
     exclusive = hashlib.sha256(key).hexdigest() if key else None
-    return Submission(workflow, run_id, value, check_labels(labels), exclusive)
+    return Submission(
+        workflow, run_id, value, check_labels(labels), exclusive, caller_of_run(traceparent)
+    )
 
 
 def check_same(

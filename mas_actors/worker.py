@@ -11,6 +11,7 @@ from typing import Literal
 from mas_actors import errors
 from mas_actors.actors.run import CANCELLED, Ending, Stop
 from mas_actors.dispatcher import ActiveRun, Dispatcher
+from mas_actors.logs import RunLog
 from mas_compiler.text import storable
 from mas_stores import Run, StoreError, Unavailable
 
@@ -171,13 +172,13 @@ class Worker:
                 await self._claims.give_back(run, None)
             except errors.Refused as refusal:
                 if run.version not in self._refused_versions:
-                    logger.warning("run %s is left for another worker: %s", run.id, refusal)
+                    RunLog(run.id).warning("left for another worker: %s", refusal)
                 self._refused_versions.add(run.version)
                 await self._claims.give_back(run, f"a worker left it: {refusal.message}")
             except Unavailable:
                 raise
             except Exception as damage:  # Whatever one run's records hold, the others go on.
-                logger.error("run %s cannot be taken up: %r", run.id, damage)
+                RunLog(run.id).error("cannot be taken up: %r", damage)
                 note = storable(f"a worker could not read it: {damage}")
                 await self._claims.give_back(run, note, DAMAGED_RUNS_REST)
 

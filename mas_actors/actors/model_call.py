@@ -1,6 +1,5 @@
 """One request to a model: the only place where tokens are spent."""
 
-import logging
 from typing import Any
 
 from mas_actors import errors
@@ -9,14 +8,13 @@ from mas_actors.actors.cancellation import Interruptible, Overdue
 from mas_actors.actors.outcomes import INTERRUPTIONS, Aborted, Failure, Transient, Unserved
 from mas_actors.actors.scope import Scope
 from mas_actors.journal.watching import Draft
+from mas_actors.logs import RunLog
 from mas_actors.models.conversation import Conversation
 from mas_actors.models.messages import CUT_OFF, MODEL_FAILED, MODEL_REFUSED, ModelError, Usage
 from mas_actors.models.replies import reply_to_record, usage_to_record
 from mas_actors.models.sizes import CHARS_PER_TOKEN, chars_in
 from mas_compiler.text import storable
 from mas_compiler.values import Invalid
-
-logger = logging.getLogger("mas_actors")
 
 # Replay renders the prompt again. Only its start is recorded, for people to read.
 PROMPT_CHARS_SHOWN = 2000
@@ -74,7 +72,10 @@ class ModelCall:
         max_tokens = self._allowance.max_tokens
         request = conversation.request(max_tokens, draft.add, offers_tools=offers_tools)
         try:
-            with Interruptible(scope.cancellation, 0, self._model.policy.timeout):
+            with (
+                Interruptible(scope.cancellation, 0, self._model.policy.timeout),
+                journal.observing(intent),
+            ):
                 reply = await self._model.client(journal.totals).complete(request)
             record = reply_to_record(reply)
         except INTERRUPTIONS:
@@ -103,6 +104,8 @@ class ModelCall:
             "provider": model.provider,
             "model": model.id,
         }
+        if model.api:
+            intent["api"] = model.api
         if self._allowance.max_tokens:
             intent["max_tokens"] = self._allowance.max_tokens
         if self._path.endswith("/turn[1]"):
@@ -150,5 +153,5 @@ class ModelCall:
                 failure = Transient(error.code, f"{who}: {error}", path)
                 failure.delay = error.retry_after or 0
                 return failure
-        logger.info("%s raised", who, exc_info=error)
+        RunLog(self._scope.run.id).info("%s raised", who, exc_info=error)
         return Unserved(MODEL_FAILED, f"{who} raised {type(error).__name__}: {error}", path)

@@ -1,6 +1,5 @@
 """The actor at the root of a run. It claims the run, walks it, and records how that ended."""
 
-import logging
 from typing import Any
 
 from attrs import frozen
@@ -14,12 +13,11 @@ from mas_actors.actors.supervision import time_cap
 from mas_actors.executor import RunWorkflow, run_workflow
 from mas_actors.journal.events import Kind
 from mas_actors.journal.journal import Abandoned
+from mas_actors.logs import RunLog
 from mas_compiler.ir.limits import Caps
 from mas_compiler.plan.model import Plan
 from mas_compiler.values import Value
 from mas_stores import ENDED, Status, Transition
-
-logger = logging.getLogger("mas_actors")
 
 
 @frozen
@@ -49,6 +47,12 @@ class Ending:
     output: Value = None
     error: dict[str, str] | None = None
     cap: tuple[str, str] | None = None
+
+    def __str__(self) -> str:
+        """With no message, as that may quote a payload."""
+        if self.status != "failed" or not self.error:
+            return self.status
+        return f"failed with {self.error['code']} at {self.error['path'] or 'its top'}"
 
     def to_json(self) -> dict[str, Any]:
         if self.status == "completed":
@@ -119,7 +123,7 @@ class RunActor(Actor[Walk, Ending | None]):
         except Abandoned:
             raise
         except Exception as error:
-            logger.exception("run %s crashed", self.run.id)
+            RunLog(self.run.id).exception("crashed")
             message = f"the engine met {type(error).__name__}: {error}"
             return self._ending(Failure(errors.INTERNAL, message, ""))
 

@@ -14,7 +14,10 @@ from mas_actors.actors.scope import Scope
 from mas_compiler.ir.limits import Caps
 from mas_compiler.plan.model import Policy
 
+FIRST_BACKOFF = 0.1
 LONGEST_BACKOFF = 30.0
+# A provider in trouble needs longer to recover than a tool does.
+PROVIDERS_BACKOFF_FACTOR = 5
 
 T = TypeVar("T")
 
@@ -91,7 +94,7 @@ async def supervise(
                 raise
             check_nothing_unresolved(scope, path)
             restarts += 1
-            delay = _backoff(policy, restarts, failure)
+            delay = _backoff(restarts, failure)
             data = {"restart": restarts, "delay": delay, "error": failure.to_json()}
         scope = _forgiving(scope, journal.add("restart.scheduled", path, data).seq)
         journal.flush()
@@ -122,8 +125,10 @@ def _forgiving(scope: Scope, seq: int) -> Scope:
     return forgiving
 
 
-def _backoff(policy: Policy, restart: int, failure: Failure) -> float:
+def _backoff(restart: int, failure: Failure) -> float:
     """Jittered, so that runs which failed together do not return together."""
-    ceiling = min(policy.first_backoff * 2 ** min(restart - 1, 16), LONGEST_BACKOFF)
-    asked = failure.delay if isinstance(failure, Transient) else 0
+    first, asked = FIRST_BACKOFF, 0.0
+    if isinstance(failure, Transient):
+        first, asked = PROVIDERS_BACKOFF_FACTOR * first, failure.delay
+    ceiling = min(first * 2 ** min(restart - 1, 16), LONGEST_BACKOFF)
     return round(asked + random.uniform(ceiling / 2, ceiling), 3)

@@ -2,7 +2,6 @@
 
 import asyncio
 import hashlib
-import logging
 from concurrent.futures import Future
 from functools import partial
 from traceback import walk_tb
@@ -25,12 +24,11 @@ from mas_actors.actors.reservation import Reservation
 from mas_actors.actors.scope import Actor, Scope
 from mas_actors.actors.supervision import supervise
 from mas_actors.journal.events import Event
+from mas_actors.logs import RunLog
 from mas_actors.tools.bound import BoundTool
 from mas_compiler.plan.model import Policy, ToolPlan
 from mas_compiler.values import Invalid, Value
 from mas_stores import Unavailable
-
-logger = logging.getLogger("mas_actors")
 
 ANNOUNCE_AGAIN_AFTER = 0.1
 
@@ -90,7 +88,7 @@ class ToolCallActor(Actor[CallTool, Value]):
             effect = tool.declared.effect
             intent = {"tool": tool.name, "args": message.args, "effect": effect}
             intent["attempt"] = message.attempt
-            journal.add("tool.started", self.path, intent)
+            started = journal.add("tool.started", self.path, intent)
             self.budget.keep(message.args)
             if effect == "read" and journal.is_claimed and not journal.is_far_ahead:
                 journal.flush()
@@ -99,7 +97,8 @@ class ToolCallActor(Actor[CallTool, Value]):
             if self.cancellation.reason:
                 reservation.refund()
                 raise self._abort()
-            return await self._call(bound, arguments, intent)
+            with journal.observing(started):
+                return await self._call(bound, arguments, intent)
         finally:
             reservation.settle()
 
@@ -154,7 +153,7 @@ class ToolCallActor(Actor[CallTool, Value]):
                 self.run.journal.note("contract.rejected", self.path, str(error))
             case _:
                 what = f"raised {type(error).__name__}: {error}"
-                logger.info("run %s: tool %s raised", self.run.id, call.tool.name, exc_info=error)
+                RunLog(self.run.id).info("tool %s raised", call.tool.name, exc_info=error)
         return Failure(code, f"tool `{call.tool.name}` {what}", self.path)
 
     def _abort(self) -> Aborted:

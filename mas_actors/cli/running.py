@@ -1,6 +1,7 @@
 """Commands that move a run on."""
 
 import getpass
+import os
 import sys
 from collections.abc import Sequence
 from functools import partial
@@ -66,7 +67,14 @@ def run(
 
     async def start(engine: "Engine", run_id: str | None) -> "RunHandle[Any]":
         run_id = given_id if run_id is None else run_id
-        return await engine.start(workflow, value, run_id=run_id, labels=labels, keep=False)
+        return await engine.start(
+            workflow,
+            value,
+            run_id=run_id,
+            labels=labels,
+            traceparent=os.environ.get("TRACEPARENT"),
+            keep=False,
+        )
 
     with stdout_reserved():
         workflow, value = read_workflow(file), read_json("--input", given)

@@ -52,6 +52,8 @@ def serve(
 
     Requests need the token in MAS_TOKEN, or the one that is printed at the start.
     """
+    import logging
+
     from mas_actors.cli.service import listen, serve_until_stopped
 
     async def work(engine: "Engine") -> None:
@@ -63,6 +65,8 @@ def serve(
         check_script_names(scripts, *(workflow.document for workflow in workflows))
         hook = read_function(redact) if redact else None
         options = {"workflows": workflows, "tools": read_tools(tools), "scripts": scripts}
+        logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+        logging.getLogger("mas_actors").setLevel(logging.INFO)
         listener = None if no_http else listen(host, port)
         with_engine(db, work, create=True, mcp=mcp, redact=hook, **options, **tuning)
 

@@ -2,8 +2,9 @@
 
 import asyncio
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from time import time
-from typing import Any
+from typing import Any, Protocol
 
 from mas_actors.journal.events import SUBJECTS, Event, Kind, Subject, decode_page, encode_page
 from mas_actors.journal.totals import Totals
@@ -15,9 +16,19 @@ from mas_stores import Commit, Creation, Exchange, Page, Run, Transition, Wait
 MAX_UNSEALED_EVENTS = 2000
 MAX_UNSEALED_BYTES = 2**20
 
+_UNOBSERVED = nullcontext()
+
 
 class Abandoned(Exception):
     """The journal can no longer be written, so its run must do nothing more."""
+
+
+class Observer(Protocol):
+    def see(self, events: Sequence[Event]) -> None:
+        """They have just been committed."""
+
+    def inside(self, call: Event) -> AbstractContextManager[None]:
+        """Is entered while the host's code answers the call that this event began."""
 
 
 class Journal:
@@ -31,6 +42,7 @@ class Journal:
         "_next_commit",
         "_next_seq",
         "_post",
+        "_sealed",
         "_unsealed",
         "created",
         "exchanges",
@@ -39,6 +51,7 @@ class Journal:
         "is_exclusive",
         "key",
         "loss",
+        "observer",
         "on_loss",
         "run_id",
         "totals",
@@ -55,6 +68,7 @@ class Journal:
         self.is_claimed = False
         self.loss: Exception | None = None
         self.on_loss: Callable[[], None] | None = None
+        self.observer: Observer | None = None
         # These go into the next commit, with the events.
         self.created: Creation | None = None
         self.transition: Transition | None = None
@@ -64,6 +78,7 @@ class Journal:
         self._post = post
         self._latest: dict[tuple[Subject, str], Event] = {}
         self._unsealed: list[Event] = []
+        self._sealed: Sequence[Event] = ()
         self.first_seq = self._next_seq = 1
         self._back = 0
         self._next_commit = Latch()
@@ -87,6 +102,14 @@ class Journal:
 
     def all_latest(self, subject: Subject) -> Iterator[Event]:
         return (event for (about, _), event in self._latest.items() if about == subject)
+
+    def recovered(self) -> list[Event]:
+        """What it knows of earlier owners' events, in order."""
+        earlier = (event for event in self._latest.values() if event.seq < self.first_seq)
+        return sorted(earlier, key=lambda event: event.seq)
+
+    def observing(self, call: Event) -> AbstractContextManager[None]:
+        return self.observer.inside(call) if self.observer else _UNOBSERVED
 
     def add(self, kind: Kind, path: str, data: dict[str, Any]) -> Event:
         event = Event(self._next_seq, time(), kind, path, data)
@@ -145,6 +168,7 @@ class Journal:
     def seal(self) -> Commit:
         """For the writer: everything since the last seal, as one commit."""
         events, self._unsealed = self._unsealed, []
+        self._sealed = events if self.observer else ()
         self._committing, self._next_commit = self._next_commit, Latch()
         body = encode_page(events, self.totals.take_changes())
         page = Page(self.key, events[0].seq, self._back, body)
@@ -164,6 +188,8 @@ class Journal:
 
     def acknowledge(self) -> None:
         self.is_claimed = True
+        if self.observer:
+            self.observer.see(self._sealed)
         self.totals.clock.commit_landed(is_another_awaited=self._awaited is self._next_commit)
         if self._committing:
             self._committing.open()

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Callable
+from time import monotonic
 from typing import TypeAlias
 
 from mas_actors.journal.journal import Journal
@@ -19,9 +20,13 @@ _Batch: TypeAlias = list[tuple[Journal, Commit]]
 class JournalWriter:
     """Whatever arrives during one commit shares the next. A run has one place in the mailbox."""
 
-    def __init__(self, store: Store, on_commit: Callable[[str], None]) -> None:
+    def __init__(
+        self, store: Store, on_commit: Callable[[str], None], on_write: Callable[[float], None]
+    ) -> None:
+        """`on_commit` is told of each run by its id, and `on_write` of the seconds a batch took."""
         self._store = store
         self._on_commit = on_commit
+        self._on_write = on_write
         self._mailbox: dict[Journal, None] = {}
         self._posted = Latch()
         self._stopped: StoreError | None = None
@@ -60,6 +65,7 @@ class JournalWriter:
 
     async def _commit(self, batch: _Batch) -> None:
         """A refused batch is halved until the refused run stands alone."""
+        began = monotonic()
         try:
             await self._write([commit for _, commit in batch])
         except Exception as refusal:
@@ -69,6 +75,7 @@ class JournalWriter:
                 await self._commit(batch[: len(batch) // 2])
                 await self._commit(batch[len(batch) // 2 :])
             return
+        self._on_write(monotonic() - began)
         for journal, _ in batch:
             journal.acknowledge()
             self._on_commit(journal.run_id)

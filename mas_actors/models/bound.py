@@ -25,7 +25,6 @@ ANSWER_IN_JSON = "Give your final answer as JSON alone, matching this JSON Schem
 ANSWER_AGAIN = "Answer again, with only a JSON object that has these fields: {}."
 
 DEFAULT_RETRIES = 2
-FIRST_BACKOFF = 0.5
 # Anthropic adds instructions of its own to a request with tools or a schema, and bills them.
 ANTHROPIC_HIDDEN_TOKENS = 800
 
@@ -52,7 +51,7 @@ class BoundModel:
         self.options = orjson.loads(model.options or "{}")
         retries = DEFAULT_RETRIES if provider.retry is None else provider.retry
         timeout = seconds(provider.timeout) if provider.timeout else None
-        self.policy = Policy(retries, timeout, FIRST_BACKOFF)
+        self.policy = Policy(retries, timeout)
 
 
 class BoundAgent:

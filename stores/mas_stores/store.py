@@ -13,7 +13,7 @@ from mas_stores.claims import Claims
 from mas_stores.database import Database, Session
 from mas_stores.errors import StoreError
 from mas_stores.memories import Memories
-from mas_stores.records import ENDED, Commit, Filter, Page, Run
+from mas_stores.records import ENDED, Commit, Filter, Page, Run, Status
 from mas_stores.sql import ENDINGS, IS_OVER, marks
 from mas_stores.sqlite import SqliteDatabase
 from mas_stores.waits import Waits
@@ -95,6 +95,12 @@ class Store:
 
     async def runs(self, wanted: Filter, limit: int) -> list[Run]:
         return await listing.newest_first(self._database, wanted, limit)
+
+    async def counts(self, statuses: Sequence[Status]) -> dict[Status, int]:
+        sql = (
+            f"SELECT status, count(*) FROM runs WHERE status IN ({marks(statuses)}) GROUP BY status"
+        )
+        return {row[0]: row[1] for row in await self._database.read(sql, statuses)}
 
     async def labels(self, runs: Sequence[int]) -> Mapping[int, dict[str, str]]:
         labels: dict[int, dict[str, str]] = defaultdict(dict)

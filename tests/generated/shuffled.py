@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 from generated import world
 from mas_actors import Engine, ModelError, ModelReply, RunFailed, ToolCall, ToolResult, tool
 from mas_stores import Store
+from support.traces import Traces
 
 # Enough turns of the event loop for a result to rise through nested actors, and start more.
 TURNS_TO_SETTLE = 25
@@ -39,6 +40,7 @@ class Outside:
     """The tools and the model client. They count calls, and hold each until it is released."""
 
     def __init__(self):
+        self.traces = Traces()
         self.calls = Counter()
         self.most_in_flight = 0
         self._held = []
@@ -103,7 +105,8 @@ async def _run(database, workflow, number, seed):
     store = await WatchedStore.open(database)
     releasing = asyncio.create_task(outside.release_in_random_order(store, random.Random(seed)))
     try:
-        async with Engine(store, tools=outside.tools(), providers={"Host": outside}) as engine:
+        bound = {"tools": outside.tools(), "providers": {"Host": outside}}
+        async with Engine(store, tracer_provider=outside.traces.provider, **bound) as engine:
             with suppress(RunFailed):
                 await (await engine.start(workflow, number, run_id="run")).result()
             return await engine.show("run"), outside

@@ -41,6 +41,7 @@ def test_a_run_ends_as_the_reference_permits_in_any_completion_order(theme, data
         alike = [outcome for outcome in permitted if outcome.result == result]
         assert any(did_the_work_of(outcome, run, outside) for outcome in alike)
         assert_within_bounds(workflow, run, outside)
+        assert_traced_whole(run, outside)
 
 
 @batch
@@ -51,6 +52,7 @@ def test_bounds_hold_where_branches_compete_for_a_cap_or_are_retried(document, n
         run, outside = run_shuffled(workflow, number, seed)
         assert not run.error or run.error.code != "TMAS2000", "the engine itself crashed"
         assert_within_bounds(workflow, run, outside)
+        assert_traced_whole(run, outside)
 
 
 def did_the_work_of(outcome, run, outside):
@@ -67,3 +69,12 @@ def assert_within_bounds(workflow, run, outside):
     assert caps_drawn_on.count("tool_calls") <= run.spend.tool_calls <= worst.tool_calls
     assert run.spend.activations <= worst.activations
     assert outside.most_in_flight <= workflow.document.workflows["Main"].limits.concurrency
+
+
+def assert_traced_whole(run, outside):
+    operations = [name.rpartition(" > ")[2].split()[0] for name in outside.traces.lineages()]
+    attempts = [attempt.kind for attempt in run.attempts]
+    assert operations.count("execute_tool") == attempts.count("tool")
+    assert operations.count("chat") == attempts.count("model")
+    scopes = sum(map(operations.count, ("step", "invoke_agent", "invoke_workflow")))
+    assert scopes == 1 + run.spend.activations

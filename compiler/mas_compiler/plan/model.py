@@ -69,7 +69,6 @@ class Policy:
 
     restarts: int = 0
     timeout: float | None = None
-    first_backoff: float = 0.1
 
     def once(self) -> "Policy":
         return Policy(0, self.timeout)

@@ -1,0 +1,92 @@
+"""Sends finished work to the host's tracer, under ids that any process would derive alike."""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from copy import copy
+
+from opentelemetry import context, trace
+from opentelemetry.sdk.trace import Tracer
+from opentelemetry.sdk.trace.id_generator import IdGenerator
+from opentelemetry.sdk.trace.sampling import Decision
+from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
+
+from mas_actors.journal.events import Event
+from mas_actors.redaction import Redact
+from mas_actors.telemetry import names
+from mas_actors.telemetry.attributes import describe, payloads
+from mas_actors.telemetry.intervals import Interval
+
+_NANOSECONDS = 1_000_000_000
+
+
+class _ChosenIds(IdGenerator):
+    trace_id = span_id = 0
+
+    def generate_trace_id(self) -> int:
+        return self.trace_id
+
+    def generate_span_id(self) -> int:
+        return self.span_id
+
+
+class Spans:
+    def __init__(self, tracer: Tracer, redact: Redact | None, *, with_payloads: bool) -> None:
+        # A copy has the host's sampler and processors, and leaves the host's own ids alone.
+        self.tracer = copy(tracer)
+        self.ids = self.tracer.id_generator = _ChosenIds()
+        self.redact = redact
+        self.with_payloads = with_payloads
+
+
+class RunSpans:
+    """One run's trace: its caller's if it had one, else one that its nonce names."""
+
+    def __init__(self, spans: Spans, run_id: str, created: Event) -> None:
+        self._spans = spans
+        self._run_id = run_id
+        self._nonce = created.data["nonce"]
+        carrier = {"traceparent": created.data.get("traceparent", "")}
+        self._caller = TraceContextTextMapPropagator().extract(carrier)
+        caller = trace.get_current_span(self._caller).get_span_context()
+        self._trace_id = caller.trace_id if caller.is_valid else self._id("trace", 16)
+        name = f"{names.INVOKE_WORKFLOW} {created.data['workflow']}"
+        verdict = spans.tracer.sampler.should_sample(self._caller, self._trace_id, name)
+        self._flags = trace.TraceFlags(verdict.decision is Decision.RECORD_AND_SAMPLE)
+
+    def send(self, interval: Interval) -> None:
+        if not self._flags.sampled:
+            return
+        spans, message = self._spans, None
+        name, attributes = describe(interval, self._run_id)
+        if spans.with_payloads:
+            shown, message = payloads(interval, spans.redact)
+            attributes |= shown
+        spans.ids.trace_id, spans.ids.span_id = self._trace_id, self._id(interval.name, 8)
+        parent = self._caller
+        if interval.parent:
+            parent = trace.set_span_in_context(self._stand_in(interval.parent), parent)
+        kind = trace.SpanKind.CLIENT if interval.work == "model" else trace.SpanKind.INTERNAL
+        began = int(interval.began * _NANOSECONDS)
+        span = spans.tracer.start_span(name, parent, kind, attributes, start_time=began)
+        if names.ERROR_TYPE in attributes:
+            span.set_status(trace.StatusCode.ERROR, message and str(message))
+        # Another worker's clock may be behind that of the one which began the work.
+        span.end(max(began, int(interval.ended * _NANOSECONDS)))
+
+    @contextmanager
+    def inside(self, name: str) -> Iterator[None]:
+        """Spans that the host's code makes here go under the one that this work will have."""
+        token = context.attach(trace.set_span_in_context(self._stand_in(name)))
+        try:
+            yield
+        finally:
+            context.detach(token)
+
+    def _stand_in(self, name: str) -> trace.Span:
+        ids = self._trace_id, self._id(name, 8)
+        return trace.NonRecordingSpan(trace.SpanContext(*ids, False, self._flags))
+
+    def _id(self, name: str, size: int) -> int:
+        digest = hashlib.blake2b(f"{self._nonce} {name}".encode(), digest_size=size).digest()
+        return int.from_bytes(digest)
