@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from mas_actors.engine import Engine
 
 _SECONDS = click.FloatRange(0.001, 86400)
+_LEVELS = click.Choice(["debug", "info", "warning", "error"], case_sensitive=False)
 
 
 @click.command()
@@ -35,6 +36,7 @@ _SECONDS = click.FloatRange(0.001, 86400)
 @click.option("--lease", type=_SECONDS, default=30, help="Seconds frozen before others take over.")
 @click.option("--grace", type=_SECONDS, default=5, help="Seconds for calls to end, on a stop.")
 @click.option("--redact", metavar="MODULE:FUNCTION", help="Decides what is shown of payloads.")
+@click.option("--log-level", type=_LEVELS, default="warning", help="`info` tells of every run.")
 @database_option
 def serve(
     files: tuple[str, ...],
@@ -45,6 +47,7 @@ def serve(
     port: int,
     no_http: bool,
     redact: str | None,
+    log_level: str,
     db: str,
     **tuning: float,
 ) -> None:
@@ -66,7 +69,7 @@ def serve(
         hook = read_function(redact) if redact else None
         options = {"workflows": workflows, "tools": read_tools(tools), "scripts": scripts}
         logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-        logging.getLogger("mas_actors").setLevel(logging.INFO)
+        logging.getLogger("mas_actors").setLevel(log_level.upper())
         listener = None if no_http else listen(host, port)
         with_engine(db, work, create=True, mcp=mcp, redact=hook, **options, **tuning)
 
