@@ -44,6 +44,29 @@ async def test_text_is_sent_as_it_is_and_no_tools_means_no_key(run, clerk):
     assert "tools" not in server.requests[0]
 
 
+async def test_settings_are_sent_only_when_set_and_no_option_lifts_the_limit(run, clerk):
+    settings = 'max_tokens 500  temperature 0  options { "limit" { "most" 9000  "seed" 7 } }'
+    members = '"temperature" $temperature  "limit" { "most" $max_tokens }'
+    with ModelServer(answer(BILL), answer(BILL), check=lambda *request: ()) as server:
+        provider = server.provider.replace('"temperature" 0', members)
+        await run(clerk(provider))
+        await run(clerk(provider, agent=settings), run_id="r2")
+    bare, full = server.requests
+    assert (bare.keys(), bare["limit"]) == ({"model", "messages", "tools", "limit"}, {})
+    assert (full["max_tokens"], full["temperature"]) == (500, 0)
+    assert full["limit"] == {"most": 500, "seed": 7}
+
+
+async def test_usage_is_selected_where_the_server_gives_it(run, clerk, events):
+    details = {"prompt_tokens_details": {"cached_tokens": 4}}
+    usage = {"prompt_tokens": 9, "completion_tokens": 2, **details}
+    counted = Reply(answer(BILL).body | {"usage": usage})
+    with ModelServer(call("Look", id="A1"), counted) as server:
+        await run(clerk(server.provider))
+    usages = [event.data.get("usage") for event in await events("model.responded")]
+    assert usages == [None, {"input": 9, "output": 2, "cached": 4}]
+
+
 async def test_broken_arguments_are_corrected_and_never_sent_back(run, clerk, looked_up):
     tries = ['{"id": "A', '["A1"]', "", '{"id": "A1"}']
     replies = [completion(calls=[("same", "Look", arguments)]) for arguments in tries]
@@ -112,6 +135,8 @@ UNUSABLE = {
     "no calls": (completion("hi", finish_reason="tool_calls"), "002", "found none"),
     "cut-off answer": (completion('{"total": 7}', finish_reason="length"), "005", "'length'"),
     "cut-off call": (completion(None, [("c", "Look", '{"id": "A"}')], "length"), "005", "'length'"),
+    "filtered": (completion("", finish_reason="content_filter"), "004", "'content_filter'"),
+    "other reason": (completion("hi", finish_reason="bored"), "002", "'bored'"),
     "too large": (answer("x" * 4 * 2**20), "003", "larger than 4 MiB"),
 }
 

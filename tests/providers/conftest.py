@@ -55,8 +55,8 @@ async def ask():
     """One request to an `ApiServer`. Keywords replace parts of the request."""
     transport = Transport()
 
-    async def complete(server, stream=True, **changes):
-        provider = ir.BuiltInProvider(server.type, server.base_url, KEY_VARIABLE, stream)
+    async def complete(server, stream=True, key_variable=KEY_VARIABLE, **changes):
+        provider = ir.BuiltInProvider(server.type, server.base_url, key_variable, stream)
         return await connect("Chat", provider, transport).complete(evolve(REQUEST, **changes))
 
     yield complete

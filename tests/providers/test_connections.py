@@ -79,7 +79,14 @@ async def test_the_proxy_variables_are_followed(ask, monkeypatch):
         assert (await ask(SimpleNamespace(type="openai", base_url=server.url))).text == "7"
 
 
+async def test_no_proxy_is_followed(ask, monkeypatch):
+    with ApiServer("openai", Turn("7")) as server, ModelServer() as proxy:
+        monkeypatch.setenv("http_proxy", proxy.url)
+        assert (await ask(server)).text == "7"
+
+
 async def test_a_proxy_that_cannot_be_used_is_named_without_its_password(failure, monkeypatch):
+    monkeypatch.setenv("no_proxy", "")
     monkeypatch.setenv("http_proxy", "ftp://me:private@127.0.0.1")
     with ApiServer("openai") as server:
         error = await failure(server)

@@ -20,7 +20,7 @@ from mas_actors.models.messages import (
 )
 from support.apis import APIS, ApiServer, Call, Turn, cut_up, event_stream
 from support.apis.base import BILLED
-from support.model_server import DROP, KEY, Chunks, Reply
+from support.model_server import DROP, KEY, Chunks, ModelServer, Reply
 
 CALL = (Call("a", "Look", '{"id": "A1"}'),)
 STREAMED = {"Content-Type": "text/event-stream"}
@@ -42,10 +42,12 @@ async def test_output_that_stopped_early_is_billed_and_not_used(api, stream, fai
         ("gemini", "MALFORMED_FUNCTION_CALL"),
         ("anthropic", "schema_enforcement_failed"),
         ("anthropic", "pause_turn"),
+        ("anthropic", "tool_use"),
+        ("openai", "tool_calls"),
     ],
 )
 async def test_a_turn_that_misfired_may_be_asked_again(api, failure, stop):
-    with ApiServer(api, Turn("So far", CALL, stop)) as server:
+    with ApiServer(api, Turn("So far", () if "tool" in stop else CALL, stop)) as server:
         assert outcome(await failure(server)) == (BAD_REPLY, 0, BILLED)
 
 
@@ -160,6 +162,12 @@ async def test_retry_after_may_be_a_date(failure, monkeypatch):
 async def test_other_failures(api, failure, reply, expected):
     with ApiServer(api, reply) as server:
         assert outcome(await failure(server)) == expected
+
+
+async def test_a_server_that_wants_a_key_is_explained_where_none_is_declared(failure):
+    with ModelServer(error(401), check=lambda *request: ()) as server:
+        keyless = SimpleNamespace(type="openai", base_url=server.url)
+        assert "no key was sent" in str(await failure(keyless, key_variable=None))
 
 
 async def test_a_server_that_is_down_billed_nothing_and_its_query_is_not_shown(failure):

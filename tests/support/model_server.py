@@ -81,7 +81,7 @@ def chat_violations(path, headers, body):
         yield "wrong Authorization header"
     if headers["Content-Type"] != "application/json":
         yield "wrong Content-Type header"
-    yield from _keys(body, {"model", "messages"}, {"temperature", "tools"})
+    yield from _keys(body, {"model", "messages"}, {"max_tokens", "temperature", "tools"})
     if "tools" in body and not body["tools"]:
         yield "an empty list of tools"
     for offered in body.get("tools", ()):

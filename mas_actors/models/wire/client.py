@@ -3,10 +3,10 @@
 import asyncio
 from collections.abc import AsyncGenerator, Iterator
 from contextlib import aclosing, contextmanager, suppress
+from ssl import SSLError
 from typing import Any
 
 import httpx
-from httpx_sse import EventSource, ServerSentEvent
 
 from mas_actors.models.messages import (
     BAD_REPLY,
@@ -20,6 +20,7 @@ from mas_actors.models.messages import (
 from mas_actors.models.wire.dialect import Assembly, Dialect, Json, Unusable
 from mas_actors.models.wire.failures import quoted, reported_error, status_error
 from mas_actors.models.wire.secret import MaskedText, Secret
+from mas_actors.models.wire.sse import Event, EventParser
 from mas_actors.models.wire.transport import Transport
 from mas_compiler.jsontext import encode_json, parse_json
 
@@ -29,6 +30,8 @@ MAX_STREAM_MIB = 64
 SILENCE_SECONDS = 600
 
 _EVENT_STREAM = "text/event-stream"
+# httpx lets a TLS error through as it is.
+_NETWORK_FAULTS = (httpx.HTTPError, SSLError)
 _NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError)
 _NO_KEY = '; no key was sent, so give the provider `api_key env("…")`'
 _HEADERS = {
@@ -61,12 +64,12 @@ class HttpModel:
         try:
             async with self._transport.send(sent) as response:
                 if not response.is_success:
-                    raise await self._refusal(response)
+                    raise await self._status_error(response)
                 is_stream = _EVENT_STREAM in response.headers.get("content-type", "")
                 if is_stream and (assembly := self._dialect.assembly()):
                     return await self._read_stream(response, assembly, request)
                 text = await self._text(response)
-        except httpx.HTTPError as error:
+        except _NETWORK_FAULTS as error:
             where = f"{post.url.scheme}://{post.url.netloc.decode()}"
             usage = NOTHING_BILLED if isinstance(error, _NEVER_SENT) else None
             message = f"no reply from {where}: {self._cause(error)}"
@@ -74,9 +77,9 @@ class HttpModel:
         with _reading(text):
             return self._dialect.read(_parsed(text), request)
 
-    async def _refusal(self, response: httpx.Response) -> ModelError:
+    async def _status_error(self, response: httpx.Response) -> ModelError:
         text = ""
-        with suppress(httpx.HTTPError, ModelError):  # The status says enough without it.
+        with suppress(*_NETWORK_FAULTS, ModelError):  # The status says enough without it.
             text = await self._text(response)
         lacks_key = response.status_code in (401, 403) and not self._has_key
         return status_error(response, text, _NO_KEY if lacks_key else "")
@@ -92,10 +95,10 @@ class HttpModel:
         async with aclosing(_events(response)) as events:
             try:
                 await self._assemble(events, assembly, heard)
-            except httpx.HTTPError as error:
+            except _NETWORK_FAULTS as error:
                 raise _broken(self._cause(error)) from None
             # Only a connection that was read to its end can be used again.
-            with suppress(httpx.HTTPError, TimeoutError):
+            with suppress(*_NETWORK_FAULTS, TimeoutError):
                 async with asyncio.timeout(1):
                     async for _ in events:
                         pass
@@ -109,14 +112,14 @@ class HttpModel:
             return self._dialect.read(body, request)
 
     async def _assemble(
-        self, events: AsyncGenerator[ServerSentEvent], assembly: Assembly, heard: MaskedText
+        self, events: AsyncGenerator[Event], assembly: Assembly, heard: MaskedText
     ) -> None:
         size = 0
         async for event in events:
-            data = self._secret.masked(event.data).strip()
+            data = self._secret.masked(event.data)
             if data == "[DONE]":
                 return
-            if (content := _content_of(event.event, data)) is None:
+            if (content := _content_of(event.name, data)) is None:
                 continue
             with _reading(data):
                 piece = assembly.add(content)
@@ -127,7 +130,7 @@ class HttpModel:
             if assembly.ended:
                 return
 
-    def _cause(self, error: httpx.HTTPError) -> str:
+    def _cause(self, error: Exception) -> str:
         return self._secret.masked(str(error) or type(error).__name__)
 
 
@@ -148,15 +151,13 @@ def _content_of(name: str, data: str) -> Json | None:
     return content
 
 
-def _events(response: httpx.Response) -> AsyncGenerator[ServerSentEvent]:
-    async def content() -> AsyncGenerator[bytes]:
-        async for chunk in _bounded(response, MAX_STREAM_MIB):
-            yield chunk
-        yield b"\n\n"  # Some servers leave their last event open.
-
-    headers = {"content-type": _EVENT_STREAM}
-    bounded = httpx.Response(200, headers=headers, content=content(), default_encoding="utf-8-sig")
-    return EventSource(bounded).aiter_sse()
+async def _events(response: httpx.Response) -> AsyncGenerator[Event]:
+    parser = EventParser()
+    async for chunk in _bounded(response, MAX_STREAM_MIB):
+        for event in parser.feed(chunk):
+            yield event
+    for event in parser.finish():
+        yield event
 
 
 async def _bounded(response: httpx.Response, most_mib: int) -> AsyncGenerator[bytes]:

@@ -144,6 +144,7 @@ def _piece(part: Json) -> Piece:
     if "functionCall" in part:
         made, kept = part["functionCall"], without(part, "functionCall")
         call = call_of(made.get("name"), made.get("args"), made.get("id"))
+        # The engine may replace the id, so only the fact that there was one is kept.
         return Piece(call, kept | {"functionCall": {"id": True}} if call.id else kept)
     if "text" in part and not part.get("thought"):
         return Piece(part["text"], without(part, "text"))

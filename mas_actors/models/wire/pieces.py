@@ -9,7 +9,14 @@ from typing import Any
 
 from attrs import Factory, evolve, frozen
 
-from mas_actors.models.messages import ModelReply, ModelRequest, ToolCall, Usage
+from mas_actors.models.messages import (
+    BAD_REPLY,
+    ModelError,
+    ModelReply,
+    ModelRequest,
+    ToolCall,
+    Usage,
+)
 from mas_actors.models.wire.dialect import Json, Unusable, arguments_text
 from mas_actors.models.wire.names import own_name
 
@@ -35,6 +42,9 @@ def reply_of(
     contents = [piece.content for piece in pieces if piece.content is not None]
     text = "".join([content for content in contents if not isinstance(content, ToolCall)])
     calls = [content for content in contents if isinstance(content, ToolCall)]
+    if not calls and labels["finish_reason"] in ("tool_calls", "tool_use"):
+        message = "the reply ends in tool calls, but holds none"
+        raise ModelError(message, retry_after=0, code=BAD_REPLY, usage=usage)
     return ModelReply(
         text,
         tuple([evolve(call, name=own_name(call.name, request)) for call in calls]),

@@ -1,15 +1,17 @@
 """An engine's HTTP connections.
 
 httpx's pool looks at every connection, once for each of them, whenever a request starts or ends.
-So each connection here has a client to itself, and the idle ones wait in a stack.
+So each connection here has a pool to itself, and the idle ones wait in a stack.
 """
 
 import ssl
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import AsyncIterator
-from contextlib import aclosing, asynccontextmanager
+from contextlib import asynccontextmanager
 from functools import cached_property
 from time import monotonic
+from typing import TypeAlias
+from urllib.request import getproxies, proxy_bypass
 
 import httpx
 from attrs import Factory, define
@@ -20,12 +22,16 @@ from mas_actors.models.messages import NOTHING_BILLED, ModelError
 KEEP_SECONDS = 4
 DISTRUST_SECONDS = 60
 
+# Below httpx's client there are no redirects, no cookies and no logging of addresses.
+_Connection: TypeAlias = httpx.AsyncHTTPTransport
+
 
 @define
 class _Origin:
-    """`idle` holds each client with the time at which it expires, the oldest first."""
+    """`idle` holds each connection with the time at which it expires, the oldest first."""
 
-    idle: deque[tuple[float, httpx.AsyncClient]] = Factory(deque)
+    proxy: str | None
+    idle: deque[tuple[float, _Connection]] = Factory(deque)
     no_reuse_until: float = 0
 
     def distrust(self) -> None:
@@ -37,56 +43,64 @@ class _Origin:
 
 class Transport:
     def __init__(self) -> None:
-        self._origins: defaultdict[tuple[str, bytes], _Origin] = defaultdict(_Origin)
-        self._clients: set[httpx.AsyncClient] = set()
+        self._origins: dict[tuple[str, bytes], _Origin] = {}
+        self._connections: set[_Connection] = set()
 
     @asynccontextmanager
     async def send(self, request: httpx.Request) -> AsyncIterator[httpx.Response]:
-        """Sends it once, and follows no redirect. There is no queue: providers have their own."""
-        origin = self._origins[request.url.scheme, request.url.netloc]
+        """Sends it once. There is no queue: providers have their own."""
+        origin = self._origin(request.url)
         while origin.has_stale():
             await self._discard(origin.idle.popleft()[1])
-        client = origin.idle.pop()[1] if origin.idle else self._new_client()
+        connection = origin.idle.pop()[1] if origin.idle else self._new_connection(origin)
+        response = None
         try:
-            async with aclosing(await _response(client, request, origin)) as response:
-                yield response
+            response = await connection.handle_async_request(request)
+            if response.headers.get("server") == "llama.cpp":
+                origin.distrust()  # After a stream, it drops a connection that it promised to keep.
+            yield response
+        except (httpx.RemoteProtocolError, httpx.ReadError, httpx.WriteError):
+            origin.distrust()  # Its other connections may be dead too, so the retry gets a new one.
+            raise
         finally:
-            origin.idle.append((monotonic() + KEEP_SECONDS, client))
+            origin.idle.append((monotonic() + KEEP_SECONDS, connection))
+            if response:
+                await response.aclose()
 
     async def close(self) -> None:
         self._origins.clear()
-        for client in list(self._clients):
-            await self._discard(client)
+        for connection in list(self._connections):
+            await self._discard(connection)
 
-    def _new_client(self) -> httpx.AsyncClient:
+    def _origin(self, url: httpx.URL) -> _Origin:
+        key = url.scheme, url.netloc
+        if key not in self._origins:
+            self._origins[key] = _Origin(_proxy_for(url))
+        return self._origins[key]
+
+    def _new_connection(self, origin: _Origin) -> _Connection:
         try:
-            client = httpx.AsyncClient(verify=self._certificates)
+            connection = _Connection(verify=self._certificates, proxy=origin.proxy)
         except (OSError, ValueError, ImportError, httpx.InvalidURL) as error:
             # The error's own text may quote a proxy's password.
-            variables = "HTTP_PROXY, HTTPS_PROXY, ALL_PROXY, NO_PROXY or SSL_CERT_FILE"
+            variables = "HTTP_PROXY, HTTPS_PROXY, ALL_PROXY or SSL_CERT_FILE"
             message = f"cannot use what is in {variables} ({type(error).__name__})"
             raise ModelError(message, usage=NOTHING_BILLED) from None
-        self._clients.add(client)
-        return client
+        self._connections.add(connection)
+        return connection
 
-    async def _discard(self, client: httpx.AsyncClient) -> None:
-        await client.aclose()
-        self._clients.discard(client)
+    async def _discard(self, connection: _Connection) -> None:
+        await connection.aclose()
+        self._connections.discard(connection)
 
     @cached_property
     def _certificates(self) -> ssl.SSLContext:
         return httpx.create_ssl_context()
 
 
-async def _response(
-    client: httpx.AsyncClient, request: httpx.Request, origin: _Origin
-) -> httpx.Response:
-    try:
-        response = await client.send(request, stream=True)
-    except (httpx.RemoteProtocolError, httpx.ReadError, httpx.WriteError):
-        # It may drop the connections that it promised to keep, so the retry gets a new one.
-        origin.distrust()
-        raise
-    if response.headers.get("server") == "llama.cpp":
-        origin.distrust()  # It is known to, after a stream.
-    return response
+def _proxy_for(url: httpx.URL) -> str | None:
+    proxies = getproxies()
+    proxy = proxies.get(url.scheme) or proxies.get("all")
+    if not proxy or proxy_bypass(url.host) or proxy_bypass(url.netloc.decode()):
+        return None
+    return proxy if "://" in proxy else f"http://{proxy}"
