@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Callable, Mapping
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from adapters import Adapter
@@ -18,7 +19,8 @@ class EngineSpec:
     title: str
     module: str
     distributions: tuple[str, ...]
-    opener: str = "open_adapter"
+    options: Mapping[str, object] = field(default_factory=dict)
+    """Keyword arguments for the module's `open_adapter`."""
     durable: bool = True
     program: str | None = None
     omissions: Mapping[str, str] = field(default_factory=dict)
@@ -26,8 +28,7 @@ class EngineSpec:
 
     def load(self) -> OpenAdapter:
         module = importlib.import_module(f"adapters.{self.module}")
-        open_adapter: OpenAdapter = getattr(module, self.opener)
-        return open_adapter
+        return partial(module.open_adapter, **self.options)
 
     def reason_to_skip(self, workload_name: str) -> str | None:
         if self.program and not shutil.which(self.program):
@@ -35,7 +36,7 @@ class EngineSpec:
         return self.omissions.get(workload_name)
 
 
-_WITHOUT_AGENTS = ("chain", "many", "parked", "resume")
+_WITHOUT_AGENTS = ("chain", "many", "fanout", "parked", "resume")
 _AGENT_LOOP_ONLY = dict.fromkeys(_WITHOUT_AGENTS, "it is an agent loop, not a workflow engine")
 _LANGGRAPH_DISTRIBUTIONS = ("langgraph", "langgraph-checkpoint-sqlite")
 
@@ -57,10 +58,10 @@ _ALL = (
     ),
     EngineSpec(
         name="langgraph-delta",
-        title="LangGraph, delta channel",
+        title="LangGraph delta",
         module="langgraph",
         distributions=_LANGGRAPH_DISTRIBUTIONS,
-        opener="open_delta_adapter",
+        options={"delta": True},
         omissions=dict.fromkeys(
             (*_WITHOUT_AGENTS, "import"), "it differs from LangGraph only in storing transcripts"
         ),
@@ -93,3 +94,4 @@ _ALL = (
     ),
 )
 ENGINES = {engine.name: engine for engine in _ALL}
+DEFAULT_ENGINES = [engine.name for engine in _ALL if engine.durable and not engine.program]

@@ -1,6 +1,8 @@
-"""The quantities that the benchmark reports, one column of the table each."""
+"""The quantities that the benchmark reports, and the bars that they are held to."""
 
 from dataclasses import dataclass
+
+TIMES = "\N{MULTIPLICATION SIGN}"
 
 
 @dataclass(frozen=True)
@@ -18,12 +20,31 @@ class Figure:
         return ours / theirs if self.higher_is_better else theirs / ours
 
 
+@dataclass(frozen=True)
+class Target:
+    """A figure of a workload, and the advantage over the best durable peer that is asked of it."""
+
+    figure: Figure
+    must: float | None = None
+    goal: float | None = None
+    ceiling: float | None = None
+    """A bar on our own value, whatever the peers do."""
+
+
+def verdict(met: bool) -> str:
+    return "met" if met else "missed"
+
+
 STEP_RATE = Figure("steps/s", higher_is_better=True)
 TURN_RATE = Figure("turns/s", higher_is_better=True)
 GROWTH = Figure("growth", decimals=2)
-DATABASE_SIZE = Figure("database MB", decimals=1, needs_database=True)
+DATABASE_SIZE = Figure("MB on disk", decimals=2, needs_database=True)
 MEMORY_PER_RUN = Figure("KB/run", decimals=1)
 DURATION = Figure("ms", decimals=1)
+WALL_TIME = Figure("s", decimals=2)
+CPU_TIME = Figure("CPU s", decimals=2)
+ADDED_MEMORY = Figure("MB at peak", decimals=1)
+STALL = Figure("ms stalled")
 
 Readings = dict[str, float]
 """What one measurement found, by the unit of each figure."""

@@ -2,21 +2,26 @@
 
 import json
 import os
+import pickle
 import signal
 import subprocess
 import sys
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import worker
 from engines import EngineSpec
+from figures import Readings
 from results import Measurement
-from worker import Phase
 from workloads import Workload
 
 TIME_LIMIT_S = 240
-EXPECTED_EXIT_STATUS = {Phase.CRASH: -signal.SIGKILL, Phase.MEASURE: 0}
+
+Job = Callable[[Path], Awaitable[Readings | None]]
+"""Takes the path for a database. It must be picklable, as a module's function or its partial is."""
 
 # Tracing and update checks would slow the peers down and reach for the network.
 TELEMETRY_OFF = {
@@ -32,27 +37,44 @@ TELEMETRY_OFF = {
 
 
 class WorkerFailed(Exception):
-    """The worker timed out, or did not end the way its phase should."""
+    """The worker timed out, or did not end the way it should."""
 
 
 def measure(engine: EngineSpec, workload: Workload) -> Measurement:
-    with TemporaryDirectory(prefix="mas-bench-") as folder_name:
-        folder = Path(folder_name)
-        try:
+    try:
+        with scratch_folder() as folder:
             if workload.crash:
-                _run_worker(Phase.CRASH, engine, workload, folder)
-            _run_worker(Phase.MEASURE, engine, workload, folder)
-        except WorkerFailed as failure:
-            return Measurement(engine.name, workload.name, failure=str(failure))
-        readings = json.loads((folder / worker.READINGS_FILE).read_text())
+                crash = partial(workload.crash, engine, workload.size)
+                _run_worker(crash, folder, expected_status=-signal.SIGKILL)
+            readings = run_job(partial(workload.measure, engine, workload.size), folder)
+    except WorkerFailed as failure:
+        return Measurement(engine.name, workload.name, failure=str(failure))
     return Measurement(engine.name, workload.name, readings)
 
 
-def _run_worker(phase: Phase, engine: EngineSpec, workload: Workload, folder: Path) -> None:
-    command = [sys.executable, worker.__file__, phase, engine.name, workload.name, str(folder)]
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    with TemporaryDirectory(prefix="mas-bench-") as name:
+        yield Path(name)
+
+
+def run_job(job: Job, folder: Path, under: Sequence[str] = ()) -> Readings:
+    """Jobs in one folder share a database. `under` is a command to run Python with."""
+    _run_worker(job, folder, under)
+    readings: Readings = json.loads((folder / worker.READINGS_FILE).read_text())
+    return readings
+
+
+def _run_worker(
+    job: Job, folder: Path, under: Sequence[str] = (), expected_status: int = 0
+) -> None:
+    (folder / worker.JOB_FILE).write_bytes(pickle.dumps(job))
+    command = [*under, sys.executable, worker.__file__, str(folder)]
     # With TMPDIR inside the folder, whatever a killed engine leaves behind is removed with it.
     environment = os.environ | TELEMETRY_OFF | {"TMPDIR": str(folder)}
-    log_path = folder / f"{phase}.log"
+    # Or an engine would be compiled anew each time that its import is timed.
+    environment.pop("PYTHONDONTWRITEBYTECODE", None)
+    log_path = folder / "worker.log"
     with log_path.open("w") as log:
         process = subprocess.Popen(
             command, env=environment, stdout=log, stderr=log, start_new_session=True
@@ -66,8 +88,8 @@ def _run_worker(phase: Phase, engine: EngineSpec, workload: Workload, folder: Pa
         with suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
         process.wait()
-    if status != EXPECTED_EXIT_STATUS[phase]:
+    if status != expected_status:
         output = log_path.read_text(errors="replace").strip()
         print(output, file=sys.stderr)
         last_line = output.rpartition("\n")[2] or "no output"
-        raise WorkerFailed(f"exit status {status} in the {phase} phase: {last_line}")
+        raise WorkerFailed(f"exit status {status}: {last_line}")

@@ -2,51 +2,17 @@
 
 import json
 from collections import defaultdict
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 
 from engines import OURS, EngineSpec
 from environment import Environment
-from figures import Figure
-from results import Results
+from figures import TIMES, Figure, Target, verdict
+from results import FAR_BEHIND, Results
 from workloads import Workload
 
 BLANK = "-"
+FEWER_REPEATS = "†"
 Row = list[str]
-
-
-@dataclass(frozen=True)
-class Column:
-    results: Results
-    workload: Workload
-    figure: Figure
-
-    def heading(self) -> str:
-        return f"{self.workload.name}, {self.figure.unit}"
-
-    def median(self, engine: EngineSpec) -> float | None:
-        return self.results.median(engine, self.workload, self.figure)
-
-    def cell(self, engine: EngineSpec) -> str:
-        median = self.median(engine)
-        failures = self.results.failures(engine, self.workload)
-        if median is None:
-            return "failed" if failures else BLANK
-        value = self.figure.format(median)
-        return f"{value} ({len(failures)} failed)" if failures else value
-
-    def comparison(self, peers: list[EngineSpec]) -> tuple[str, str]:
-        """The best of the peers, and our ratio to it."""
-        medians = {
-            peer.title: median for peer in peers if (median := self.median(peer)) is not None
-        }
-        if not medians:
-            return BLANK, BLANK
-        choose = max if self.figure.higher_is_better else min
-        best = choose(medians, key=lambda title: medians[title])
-        ours = self.median(OURS)
-        if ours is None:
-            return best, BLANK
-        return best, f"**{self.figure.advantage(ours, medians[best]):.2f}**"
 
 
 def as_json(results: Results, environment: Environment) -> str:
@@ -60,48 +26,90 @@ def as_json(results: Results, environment: Environment) -> str:
 
 
 def as_markdown(results: Results, environment: Environment) -> str:
-    summaries = [f"{workload.name}: {workload.summary}" for workload in results.workloads]
     versions = ", ".join(f"{name} {version}" for name, version in environment.versions.items())
+    all_engines = _all_engines(results)
+    footnote = (
+        f"{FEWER_REPEATS} Measured fewer times: it is slow, and at least {FAR_BEHIND} times behind "
+        "the best peer. `--thorough` repeats it too."
+    )
     sections = [
         f"Medians of {results.repeats}. A ratio above 1 means that {OURS.title} is better.",
-        _table(results),
+        _standings(results),
+        all_engines,
+        footnote if FEWER_REPEATS in all_engines else "",
         _bullets("Failed", _failure_notes(results)),
         _bullets("Skipped", _skip_notes(results)),
-        _bullets("Workloads", summaries),
         _bullets("Measured on", [environment.hardware, versions]),
     ]
     return "\n\n".join(section for section in sections if section)
 
 
-def _table(results: Results) -> str:
-    columns = [
-        Column(results, workload, figure)
-        for workload in results.workloads
-        for figure in workload.figures
-    ]
-    peers = [engine for engine in results.engines if engine is not OURS]
-    durable_peers = [peer for peer in peers if peer.durable]
-    agent_loops = [peer for peer in peers if not peer.durable]
+def _standings(results: Results) -> str:
+    headings = ["Workload", OURS.title, "Best durable peer", "Ratio", "Must", "Goal"]
     rows = [
-        ["Engine", *(column.heading() for column in columns)],
-        ["---", *("---:" for _ in columns)],
-        *(_engine_row(engine, columns) for engine in results.engines),
-        *_comparison_rows("durable peer", durable_peers, columns),
-        *_comparison_rows("non-durable loop", agent_loops, columns),
+        _standing(results, workload, target)
+        for workload in results.workloads
+        for target in workload.targets
     ]
-    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+    return _table(headings, rows)
 
 
-def _engine_row(engine: EngineSpec, columns: list[Column]) -> Row:
-    title = engine.title if engine.durable else f"{engine.title} (not durable)"
-    return [title, *(column.cell(engine) for column in columns)]
+def _standing(results: Results, workload: Workload, target: Target) -> Row:
+    figure = target.figure
+    ours = results.median(OURS, workload, figure)
+    ratio = results.advantage(workload, figure)
+    peers = results.peer_medians(workload, figure)
+    best = next((f"{title}, {figure.format(value)}" for title, value in peers.items()), BLANK)
+    must = _verdict(ratio, target.must)
+    if target.ceiling and ours is not None:
+        must = f"at most {target.ceiling:g}: {verdict(ours <= target.ceiling)}"
+    is_headline = target is workload.targets[0]
+    return [
+        f"`{workload.name}`: {workload.summary}" if is_headline else f"`{workload.name}`",
+        f"{_cell(results, OURS, workload, figure)} {figure.unit}",
+        best,
+        BLANK if ratio is None else f"**{ratio:.2f}{TIMES}**",
+        must,
+        _verdict(ratio, target.goal),
+    ]
 
 
-def _comparison_rows(kind: str, peers: list[EngineSpec], columns: list[Column]) -> list[Row]:
-    if not peers:
-        return []
-    best_peers, ratios = zip(*(column.comparison(peers) for column in columns), strict=True)
-    return [[f"Best {kind}", *best_peers], [f"**Ratio to best {kind}**", *ratios]]
+def _verdict(ratio: float | None, bar: float | None) -> str:
+    if bar is None:
+        return BLANK
+    return f"{bar:g}{TIMES}" if ratio is None else f"{bar:g}{TIMES}: {verdict(ratio >= bar)}"
+
+
+def _all_engines(results: Results) -> str:
+    titles = [
+        engine.title if engine.durable else f"{engine.title} (not durable)"
+        for engine in results.engines
+    ]
+    rows = [
+        [
+            f"`{workload.name}`, {target.figure.unit}",
+            *(_cell(results, engine, workload, target.figure) for engine in results.engines),
+        ]
+        for workload in results.workloads
+        for target in workload.targets
+    ]
+    return _table(["Workload", *titles], rows)
+
+
+def _cell(results: Results, engine: EngineSpec, workload: Workload, figure: Figure) -> str:
+    median = results.median(engine, workload, figure)
+    failures = results.failures(engine, workload)
+    if median is None:
+        return "failed" if failures else BLANK
+    value = figure.format(median)
+    if len(results.attempts(engine, workload)) < results.repeats:
+        value += FEWER_REPEATS
+    return f"{value} ({len(failures)} failed)" if failures else value
+
+
+def _table(headings: Row, rows: list[Row]) -> str:
+    alignments = ["---", *("---:" for _ in headings[1:])]
+    return "\n".join(f"| {' | '.join(row)} |" for row in [headings, alignments, *rows])
 
 
 def _failure_notes(results: Results) -> list[str]:

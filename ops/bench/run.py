@@ -1,6 +1,6 @@
 """Compare mas-actors with its peers, on Linux. From the root of the repository:
 
-    uv run --with-requirements ops/bench/requirements.txt ops/bench/run.py
+    uv run --with-requirements ops/bench/requirements.txt ops/bench/run.py [--chart FILE]
 
 The report goes to standard output and progress to standard error. TMPDIR chooses the disk.
 The exit status is 1 if a measurement of mas-actors failed.
@@ -8,13 +8,13 @@ The exit status is 1 if a measurement of mas-actors failed.
 
 import argparse
 import sys
-from collections.abc import Iterable
-from pathlib import Path
 
+import chart
 import report
-from engines import ENGINES, OURS, EngineSpec
+from engines import DEFAULT_ENGINES, ENGINES, OURS, EngineSpec
 from environment import describe_environment
 from isolation import measure
+from options import add_selection, new_file, positive
 from results import Measurement, Results, Skip
 from workloads import IMPORT, WORKLOADS, Workload
 
@@ -23,27 +23,20 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    add_selection(parser, "--workloads", WORKLOADS)
-    add_selection(parser, "--engines", ENGINES)
-    parser.add_argument("--repeats", type=int, default=5, help="default: %(default)s")
-    parser.add_argument("--json", type=Path, metavar="FILE", help="also save every measurement")
-    arguments = parser.parse_args()
-    if arguments.repeats < 1:
-        parser.error("--repeats must be at least 1")
-    if arguments.json and not arguments.json.parent.is_dir():
-        parser.error(f"--json: there is no folder {arguments.json.parent}")
-    return arguments
-
-
-def add_selection(parser: argparse.ArgumentParser, option: str, names: Iterable[str]) -> None:
-    choices = list(names)
-    description = f"any of {', '.join(choices)} (default: all)"
+    add_selection(parser, "--workloads", WORKLOADS, default=WORKLOADS)
+    add_selection(parser, "--engines", ENGINES, default=DEFAULT_ENGINES)
+    parser.add_argument("--repeats", type=positive, default=5, help="default: %(default)s")
     parser.add_argument(
-        option, nargs="+", choices=choices, default=choices, metavar="NAME", help=description
+        "--thorough", action="store_true", help="repeat even the peers that are slow and far behind"
     )
+    parser.add_argument("--json", type=new_file, metavar="FILE", help="also save every measurement")
+    parser.add_argument("--chart", type=new_file, metavar="FILE", help="also draw an SVG chart")
+    return parser.parse_args()
 
 
-def benchmark(engines: list[EngineSpec], workloads: list[Workload], repeats: int) -> Results:
+def benchmark(
+    engines: list[EngineSpec], workloads: list[Workload], repeats: int, thorough: bool
+) -> Results:
     results = Results(engines, workloads, repeats)
     # Engines take turns within a workload, so that a slow spell of the machine hits them alike.
     schedule: list[tuple[EngineSpec, Workload]] = []
@@ -61,6 +54,8 @@ def benchmark(engines: list[EngineSpec], workloads: list[Workload], repeats: int
 
     for repeat in range(1, repeats + 1):
         for engine, workload in schedule:
+            if not thorough and results.is_outclassed(engine, workload):
+                continue
             measurement = measure(engine, workload)
             results.measurements.append(measurement)
             print(f"[{repeat}/{repeats}] {progress_line(measurement)}", file=sys.stderr)
@@ -68,7 +63,7 @@ def benchmark(engines: list[EngineSpec], workloads: list[Workload], repeats: int
 
 
 def progress_line(measurement: Measurement) -> str:
-    readings = ", ".join(f"{value:,.1f} {unit}" for unit, value in measurement.readings.items())
+    readings = ", ".join(f"{value:,.2f} {unit}" for unit, value in measurement.readings.items())
     return f"{measurement.workload} on {measurement.engine}: {measurement.failure or readings}"
 
 
@@ -77,10 +72,12 @@ def main() -> int:
     engines = [engine for name, engine in ENGINES.items() if name in arguments.engines]
     workloads = [workload for name, workload in WORKLOADS.items() if name in arguments.workloads]
     environment = describe_environment(engines)
-    results = benchmark(engines, workloads, arguments.repeats)
+    results = benchmark(engines, workloads, arguments.repeats, arguments.thorough)
     print(report.as_markdown(results, environment))
     if arguments.json:
         arguments.json.write_text(report.as_json(results, environment))
+    if arguments.chart:
+        arguments.chart.write_text(chart.as_svg(results), "utf-8")
     return 1 if any(results.failures(OURS, workload) for workload in workloads) else 0
 
 

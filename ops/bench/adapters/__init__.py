@@ -16,6 +16,10 @@ class Adapter:
         """Take over a `count` whose process died, and return its result."""
         raise NotImplementedError
 
+    async def fan_out(self, run_id: str, width: int) -> int:
+        """Apply `increment` to every number below `width` at once, and return the sum."""
+        raise NotImplementedError
+
     async def converse(self, run_id: str, prompt: str, turns: int) -> int:
         """Let the model call `lookup` once a turn and then answer. Return the message count."""
         raise NotImplementedError

@@ -7,6 +7,7 @@ from typing import Any
 
 from burr.core import ApplicationBuilder, Condition, GraphBuilder, State, action
 from burr.core.graph import Graph
+from burr.core.parallelism import MapStates
 from burr.integrations.persisters.b_aiosqlite import AsyncSQLitePersister
 
 import application
@@ -42,6 +43,29 @@ async def end(state: State[Any]) -> State[Any]:
     return state
 
 
+class IncrementEach(MapStates):
+    """Each branch is an application of its own, saved by its parent's persister."""
+
+    reads = ("width",)
+    writes = ("total",)
+
+    def is_async(self) -> bool:
+        return True
+
+    def action(self, state: State[Any], inputs: object) -> Any:
+        return increment
+
+    async def states(
+        self, state: State[Any], context: object, inputs: object
+    ) -> AsyncIterator[State[Any]]:
+        for number in range(state["width"]):
+            yield state.update(count=number)
+
+    async def reduce(self, state: State[Any], branches: AsyncIterator[State[Any]]) -> State[Any]:
+        counts = [branch["count"] async for branch in branches]
+        return state.update(total=sum(counts))
+
+
 def has_steps_left(state: State[Any]) -> bool:
     return bool(state["count"] < state["steps"])
 
@@ -57,6 +81,12 @@ COUNTER = (
         ("increment", "increment", Condition.lmda(has_steps_left, ["count", "steps"])),
         ("increment", "end"),
     )
+    .build()
+)
+FANOUT = (
+    GraphBuilder()
+    .with_actions(increment_each=IncrementEach(), end=end)
+    .with_transitions(("increment_each", "end"))
     .build()
 )
 CONVERSATION = (
@@ -82,6 +112,10 @@ class BurrAdapter(Adapter):
 
     async def resume_count(self, run_id: str, steps: int) -> int:
         return await self.count(run_id, steps)
+
+    async def fan_out(self, run_id: str, width: int) -> int:
+        state = await self._start_or_continue(run_id, FANOUT, width=width)
+        return int(state["total"])
 
     async def converse(self, run_id: str, prompt: str, turns: int) -> int:
         opening = [application.user_message(prompt)]

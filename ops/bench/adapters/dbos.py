@@ -1,5 +1,6 @@
 """DBOS, with async workflows and steps and SQLite as its system database."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -28,6 +29,12 @@ async def counter(steps: int) -> int:
 
 
 @DBOS.workflow()
+async def fanout(width: int) -> int:
+    counts = await asyncio.gather(*map(increment_step, range(width)))
+    return sum(counts)
+
+
+@DBOS.workflow()
 async def conversation(prompt: str, turns: int) -> int:
     transcript = [application.user_message(prompt)]
     while True:
@@ -52,6 +59,10 @@ class DbosAdapter(Adapter):
         # DBOS restarts interrupted workflows by itself when it launches.
         recovering: WorkflowHandleAsync[int] = await DBOS.retrieve_workflow_async(run_id)
         return await recovering.get_result(polling_interval_sec=RESULT_POLL_S)
+
+    async def fan_out(self, run_id: str, width: int) -> int:
+        with SetWorkflowID(run_id):
+            return await fanout(width)
 
     async def converse(self, run_id: str, prompt: str, turns: int) -> int:
         with SetWorkflowID(run_id):

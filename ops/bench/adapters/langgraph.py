@@ -3,9 +3,9 @@
 Every node and router is a coroutine, which spares LangGraph a hop to its thread pool.
 """
 
+import operator
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, TypedDict
 
@@ -18,6 +18,7 @@ from langgraph.graph import END, START, StateGraph, add_messages
 from langgraph.graph.message import _messages_delta_reducer
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.prebuilt import ToolNode
+from langgraph.types import Send
 
 import application
 from adapters import Adapter
@@ -28,6 +29,16 @@ MAX_STEPS = 2000
 class Counter(TypedDict):
     count: int
     steps: int
+
+
+class Branch(TypedDict):
+    count: int
+
+
+class Fanout(TypedDict):
+    width: int
+    counts: Annotated[list[int], operator.add]
+    total: int
 
 
 class Conversation(TypedDict):
@@ -50,6 +61,18 @@ async def increment(state: Counter) -> dict[str, int]:
 
 async def repeat_or_end(state: Counter) -> str:
     return "increment" if state["count"] < state["steps"] else END
+
+
+async def send_branches(state: Fanout) -> list[Send]:
+    return [Send("increment_one", Branch(count=number)) for number in range(state["width"])]
+
+
+async def increment_one(state: Branch) -> dict[str, list[int]]:
+    return {"counts": [await application.increment(state["count"])]}
+
+
+async def add_up(state: Fanout) -> dict[str, int]:
+    return {"total": sum(state["counts"])}
 
 
 # The state is `Any` in these two: LangGraph would take a named type as the node's schema.
@@ -80,6 +103,15 @@ def counter_graph() -> StateGraph:
     return graph
 
 
+def fanout_graph() -> StateGraph:
+    graph = StateGraph(Fanout)
+    graph.add_node(increment_one)
+    graph.add_node(add_up)
+    graph.add_conditional_edges(START, send_branches)
+    graph.add_edge("increment_one", "add_up")
+    return graph
+
+
 def conversation_graph(schema: type) -> StateGraph:
     graph = StateGraph(schema)
     graph.add_node(call_model)
@@ -106,6 +138,7 @@ async def invoke(graph: CompiledStateGraph, run_id: str, initial: object) -> Any
 class LangGraphAdapter(Adapter):
     def __init__(self, checkpointer: AsyncSqliteSaver, conversation_schema: type) -> None:
         self._counter = counter_graph().compile(checkpointer)
+        self._fanout = fanout_graph().compile(checkpointer)
         self._conversation = conversation_graph(conversation_schema).compile(checkpointer)
         self._parking = parking_graph().compile(checkpointer)
 
@@ -118,6 +151,10 @@ class LangGraphAdapter(Adapter):
         state = await invoke(self._counter, run_id, None)
         return int(state["count"])
 
+    async def fan_out(self, run_id: str, width: int) -> int:
+        state = await invoke(self._fanout, run_id, {"width": width})
+        return int(state["total"])
+
     async def converse(self, run_id: str, prompt: str, turns: int) -> int:
         opening = Conversation(messages=[HumanMessage(prompt)], turns=turns)
         state = await invoke(self._conversation, run_id, opening)
@@ -128,12 +165,7 @@ class LangGraphAdapter(Adapter):
 
 
 @asynccontextmanager
-async def open_adapter(
-    database: Path, conversation_schema: type = Conversation
-) -> AsyncIterator[Adapter]:
+async def open_adapter(database: Path, delta: bool = False) -> AsyncIterator[Adapter]:
     async with AsyncSqliteSaver.from_conn_string(str(database)) as checkpointer:
         await checkpointer.setup()
-        yield LangGraphAdapter(checkpointer, conversation_schema)
-
-
-open_delta_adapter = partial(open_adapter, conversation_schema=DeltaConversation)
+        yield LangGraphAdapter(checkpointer, DeltaConversation if delta else Conversation)

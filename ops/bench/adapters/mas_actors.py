@@ -10,6 +10,7 @@ from mas_actors import Engine, ModelReply, ModelRequest, RunWaiting, ToolCall, l
 
 WORKFLOWS = Path(__file__).parent.parent / "workflows"
 COUNTER = load(WORKFLOWS / "counter.mail")
+FANOUT = load(WORKFLOWS / "fanout.mail")
 CONVERSATION = load(WORKFLOWS / "conversation.mail")
 PARKING = load(WORKFLOWS / "parking.mail")
 
@@ -62,6 +63,9 @@ class MasActorsAdapter(Adapter):
             # and giving it is part of the time.
             await self._engine.resolve(run_id, retry=True)
             return await self.count(run_id, steps)
+
+    async def fan_out(self, run_id: str, width: int) -> int:
+        return int(await self._engine.run(FANOUT, {"numbers": list(range(width))}, run_id=run_id))
 
     async def converse(self, run_id: str, prompt: str, turns: int) -> int:
         self._model.turns = turns

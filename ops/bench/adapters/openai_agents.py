@@ -5,6 +5,10 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import NoReturn
 
+from agents.testing import assistant_message, function_call
+
+import application
+from adapters import Adapter
 from agents import (
     Agent,
     Model,
@@ -15,10 +19,6 @@ from agents import (
     function_tool,
     set_tracing_disabled,
 )
-from agents.testing import assistant_message, function_call
-
-import application
-from adapters import Adapter
 
 LOOKUP = function_tool(application.lookup)
 

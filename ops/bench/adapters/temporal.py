@@ -13,7 +13,14 @@ from temporalio.client import Client
 from temporalio.worker import Worker
 
 from adapters import Adapter
-from adapters.temporal_workflows import Conversation, Counter, call_model, call_tool, increment
+from adapters.temporal_workflows import (
+    Conversation,
+    Counter,
+    Fanout,
+    call_model,
+    call_tool,
+    increment,
+)
 
 HOST = "127.0.0.1"
 TASK_QUEUE = "benchmark"
@@ -27,6 +34,11 @@ class TemporalAdapter(Adapter):
     async def count(self, run_id: str, steps: int) -> int:
         return await self._client.execute_workflow(
             Counter.run, steps, id=run_id, task_queue=TASK_QUEUE
+        )
+
+    async def fan_out(self, run_id: str, width: int) -> int:
+        return await self._client.execute_workflow(
+            Fanout.run, width, id=run_id, task_queue=TASK_QUEUE
         )
 
     async def converse(self, run_id: str, prompt: str, turns: int) -> int:
@@ -79,7 +91,7 @@ async def open_adapter(database: Path) -> AsyncIterator[Adapter]:
         Worker(
             client,
             task_queue=TASK_QUEUE,
-            workflows=[Counter, Conversation],
+            workflows=[Counter, Fanout, Conversation],
             activities=[increment, call_model, call_tool],
         ),
     ):

@@ -1,5 +1,6 @@
 """Temporal's workflows and activities, apart because its sandbox imports them anew per run."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 from datetime import timedelta
 from typing import TypeVar
@@ -41,6 +42,14 @@ class Counter:
         while count < steps:
             count = await execute(increment, count)
         return count
+
+
+@workflow.defn
+class Fanout:
+    @workflow.run
+    async def run(self, width: int) -> int:
+        counts = await asyncio.gather(*(execute(increment, number) for number in range(width)))
+        return sum(counts)
 
 
 @workflow.defn
