@@ -35,6 +35,11 @@ def git_url(tmp_path):
     return f"git+{repository.as_uri()}"
 
 
+def console_files(root):
+    folder = root / "mas_actors/server/console"
+    return {file.relative_to(folder) for file in folder.rglob("*")}
+
+
 @pytest.mark.parametrize("package", [wheel, git_url])
 def test_a_fresh_install_runs_the_example(tmp_path, package):
     run("uv", "venv", "--python", sys.executable, "venv")
@@ -44,3 +49,5 @@ def test_a_fresh_install_runs_the_example(tmp_path, package):
     command = Path("venv/bin/mas-actors").absolute()
     output = json.loads(run(command, "run", "refund.mail", *options, cwd="my shop"))
     assert (output["action"], output["refunded"]) == ("Refund", "42.50")
+    [installed] = Path("venv").glob("lib/*/site-packages")
+    assert console_files(installed) == console_files(ROOT) != set()

@@ -38,6 +38,24 @@ async def test_a_host_may_guard_it_itself_but_not_with_an_empty_token(hosted, db
         assert (await client.get("/flows/v1/runs")).json() == {"runs": [], "next": None}
 
 
+@pytest.mark.parametrize(
+    ("headers", "status"),
+    [
+        ({}, 201),
+        ({"sec-fetch-site": "same-origin", "origin": "https://before-a-proxy.example"}, 201),
+        ({"sec-fetch-site": "same-site"}, 403),
+        ({"origin": "{url}"}, 201),
+        ({"origin": "http://127.0.0.1"}, 403),
+        ({"origin": "null"}, 403),
+    ],
+)
+async def test_with_no_token_a_page_of_another_origin_changes_nothing(hosted, db, headers, status):
+    async with hosted(db, token=None) as (engine, client):
+        sent = {name: value.format(url=client.base_url) for name, value in headers.items()}
+        response = await client.post("/flows/v1/runs", json=NEW_RUN, headers=sent)
+        assert (response.status_code, len(await engine.runs())) == (status, int(status == 201))
+
+
 async def test_a_client_that_leaves_a_stream_leaves_no_task(hosted, either_db):
     async with hosted(either_db) as (_, client):
         await client.post("/flows/v1/runs", json=NEW_RUN)
@@ -56,6 +74,8 @@ async def test_the_redaction_hook_covers_every_response(hosted, db, shown):
         responses = [await client.post("/flows/v1/runs", json=NEW_RUN)]
         assert "7311.55" not in await until_suspended(client)
         responses += [
+            await client.get("/flows/v1/inbox"),
+            await client.get(f"{RUN}/outline"),
             await client.post(f"{RUN}/signals", json={"name": "bonus", "value": 0}),
             await client.post(f"{RUN}/responses", json={"value": {"approved": True}}),
             await client.get(f"{RUN}/events"),

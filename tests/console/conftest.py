@@ -1,0 +1,107 @@
+"""A real browser, on a real `serve` process."""
+
+import os
+import shutil
+import time
+from contextlib import chdir, contextmanager
+from pathlib import Path
+from urllib.parse import quote
+
+import httpx
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from support.command import started
+
+TOKEN = "the-right-token"
+SHOP = Path(__file__).with_name("shop.py")
+WORKFLOWS = ("support", "payment", "ordering", "doubling", "delivery")
+PATIENCE = 30_000
+
+
+class Server:
+    def __init__(self, process, folder, api):
+        self.process, self.folder, self.api = process, folder, api
+        self.token = TOKEN
+        self.url = str(api.base_url)
+
+    def start(self, workflow, run_id, given, **labels):
+        body = {"workflow": workflow, "id": run_id, "input": given, "labels": labels}
+        self.api.post("/v1/runs", json=body).raise_for_status()
+
+    def show(self, run_id):
+        return self.api.get(f"/v1/runs/{quote(run_id, safe='')}").json()
+
+    def until(self, run_id, status):
+        while (shown := self.show(run_id))["status"] != status:
+            assert shown["status"] not in ("completed", "failed", "cancelled"), shown
+            time.sleep(0.02)
+        return shown
+
+    def release(self, *files):
+        for file in files:
+            (self.folder / file).touch()
+
+    def sign_in(self, page, place=""):
+        page.goto(f"{self.url}/#/{place}")
+        page.get_by_label("Token").fill(TOKEN)
+        page.get_by_label("Your name").fill("night shift")
+        page.keyboard.press("Enter")
+        expect(page.get_by_role("button", name="Sign out")).to_be_visible()
+
+
+@contextmanager
+def serving(folder, *options):
+    files = [f"{SHOP}:{name}" for name in WORKFLOWS]
+    arguments = "serve", *files, "--db", folder / "runs.db", "--port", 0, *options
+    with chdir(folder), started(*arguments, env={"MAS_TOKEN": TOKEN}) as process:
+        lines = []
+        while not (line := process.stderr.readline()).startswith("listening on "):
+            assert line, lines
+            lines.append(line)
+        headers = {"authorization": f"Bearer {TOKEN}"}
+        with httpx.Client(
+            base_url=line.split()[2], headers=headers, trust_env=False, timeout=30
+        ) as api:
+            yield Server(process, folder, api)
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    """One for a module's tests, so each uses run ids of its own."""
+    with serving(tmp_path_factory.mktemp("served")) as running:
+        yield running
+
+
+@pytest.fixture
+def serve(tmp_path):
+    return lambda *options: serving(tmp_path, *options)
+
+
+# Playwright keeps an event loop running, which must be gone before any async test begins.
+@pytest.fixture(scope="module")
+def browser():
+    program = shutil.which("chromium")
+    if program is None:
+        missing = pytest.fail if os.environ.get("MAS_TEST_NEEDS_BROWSER") else pytest.skip
+        missing("there is no `chromium` on PATH, so the console is not tested")
+    expect.set_options(timeout=PATIENCE)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=["--no-proxy-server"])
+
+
+@pytest.fixture
+def page(browser):
+    """A script's error, or a breach of the content security policy, fails the test."""
+    faults = []
+
+    def hear(message):
+        if "Content Security Policy" in message.text and "frame-ancestors" not in message.text:
+            faults.append(message.text)
+
+    with browser.new_context(viewport={"width": 1400, "height": 1000}) as context:
+        context.set_default_timeout(PATIENCE)
+        context.on("weberror", lambda fault: faults.append(fault.error.stack))
+        context.on("console", hear)
+        yield context.new_page()
+    assert not faults
