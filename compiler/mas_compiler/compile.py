@@ -5,6 +5,7 @@ from typing import Any
 
 from attrs import evolve
 
+from mas_compiler.collector import collector_paused
 from mas_compiler.diagnostics import CompileError, Diagnostic, Source, Span
 from mas_compiler.jsontext import parse_json
 from mas_compiler.mail.lower import lower
@@ -13,6 +14,7 @@ from mas_compiler.validator import Rule, check_document
 from mas_compiler.workflow import Workflow, diagnose
 
 
+@collector_paused()
 def compile_mail(path: str, text: str, read: Reader) -> Workflow[Any, Any]:
     """`read` fetches imports. Raises `CompileError` with every error, in source order."""
     document, problems = lower(path, text, read)
@@ -26,6 +28,7 @@ def compile_mail(path: str, text: str, read: Reader) -> Workflow[Any, Any]:
     raise CompileError(sorted(problems, key=_place))
 
 
+@collector_paused()
 def compile_json(path: str, text: str) -> Workflow[Any, Any]:
     try:
         data = parse_json(text)

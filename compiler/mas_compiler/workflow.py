@@ -2,17 +2,19 @@
 
 from collections.abc import Iterable, Mapping
 from functools import cached_property
-from typing import Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from attrs import Factory, frozen
 
 from mas_compiler import ir
+from mas_compiler.collector import collector_paused
 from mas_compiler.diagnostics import CompileError, Diagnostic
 from mas_compiler.ir.codec import digest, from_json, to_json
 from mas_compiler.ir.part import locate
-from mas_compiler.plan.callees import make_plan
-from mas_compiler.plan.model import Plan
 from mas_compiler.validator import Findings, Issue, check_document
+
+if TYPE_CHECKING:
+    from mas_compiler.plan.model import Plan
 
 FORMAT = 1
 
@@ -47,6 +49,7 @@ class Workflow(Generic[In, Out]):
         self.python = NOTHING_LENT
 
     @staticmethod
+    @collector_paused()
     def from_json(data: object) -> "Workflow[Any, Any]":
         """Raises `CompileError`. A `version`, if the document has one, must be its own."""
         claimed = None
@@ -55,7 +58,7 @@ class Workflow(Generic[In, Out]):
             claimed = data.pop("version", None)
             _check_format(data.pop("format", FORMAT))
         workflow: Workflow[Any, Any] = Workflow(check_document(from_json(ir.Document, data)))
-        if claimed not in (None, workflow.version):
+        if claimed is not None and claimed != workflow.version:
             message = "`version` is not the hash of this document"
             hint = f"after an edit, remove it, or set it to {workflow.version}"
             raise CompileError([Diagnostic("TMAS1002", message, hint, pointer="/version")])
@@ -77,12 +80,18 @@ class Workflow(Generic[In, Out]):
     @cached_property
     def version(self) -> str:
         """SHA-256 of the document. Layout, comments, paths and aliases do not change it."""
-        return digest(self._unversioned())
+        with collector_paused():
+            return digest(self._unversioned())
 
     @cached_property
-    def plan(self) -> Plan:
-        return make_plan(self.findings)
+    def plan(self) -> "Plan":
+        """The planner is loaded here, since checking a workflow has no use for it."""
+        from mas_compiler.plan import make_plan
 
+        with collector_paused():
+            return make_plan(self.findings)
+
+    @collector_paused()
     def to_json(self) -> dict[str, Any]:
         return {"version": self.version} | self._unversioned()
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from functools import cache
+from types import NoneType
 from typing import Any, ClassVar, TypeVar, cast
 
 import attrs
@@ -12,6 +13,9 @@ from mas_compiler.diagnostics import Span
 MAX_DEPTH = 100
 
 T = TypeVar("T")
+
+_SCALARS = frozenset((str, int, bool, NoneType))
+_SCALAR_ANNOTATIONS = (str, int, bool, str | None, int | None, str | bool | None, tuple[str, ...])
 
 
 @frozen
@@ -31,21 +35,27 @@ def members_of(cls: type[Part]) -> tuple["attrs.Attribute[Any]", ...]:
     return tuple(member for member in attrs.fields(cls) if member.name != "origin")
 
 
+@per_class
+def _nesting_members(cls: type[Part]) -> tuple[str, ...]:
+    return tuple(m.name for m in members_of(cls) if m.type not in _SCALAR_ANNOTATIONS)
+
+
 def pointer_step(key: object) -> str:
     return "/" + str(key).replace("~", "~0").replace("/", "~1")
 
 
-def children(part: Part) -> Iterator[tuple[str, object, Part]]:
-    """Each part directly inside this one: its member, its index or key there, and itself."""
-    for member in members_of(type(part)):
-        value = getattr(part, member.name)
+def children(part: Part) -> list[Part]:
+    """The parts directly inside this one."""
+    found: list[Part] = []
+    for name in _nesting_members(type(part)):
+        value = getattr(part, name)
         if isinstance(value, Part):
-            yield member.name, None, value
-        elif isinstance(value, tuple | dict):
-            entries = enumerate(value) if isinstance(value, tuple) else value.items()
-            for key, entry in entries:
+            found.append(value)
+        elif value and isinstance(value, (tuple, dict)):
+            for entry in value if isinstance(value, tuple) else value.values():
                 if isinstance(entry, Part):
-                    yield member.name, key, entry
+                    found.append(entry)
+    return found
 
 
 def walk(root: Part) -> Iterator[Part]:
@@ -54,17 +64,25 @@ def walk(root: Part) -> Iterator[Part]:
     while pending:
         part = pending.pop()
         yield part
-        pending += [child for _, _, child in children(part)]
+        pending += children(part)
 
 
 def locate(root: Part) -> dict[int, str]:
     """The JSON Pointer of every part, by its `id()`."""
     pointers = {id(root): ""}
     for part in walk(root):
-        for member, key, child in children(part):
-            entry = "" if key is None else pointer_step(key)
-            pointers[id(child)] = f"{pointers[id(part)]}/{member}{entry}"
+        for name in _nesting_members(type(part)):
+            for steps, child in _entries(getattr(part, name)):
+                if isinstance(child, Part):
+                    pointers[id(child)] = f"{pointers[id(part)]}/{name}{steps}"
     return pointers
+
+
+def _entries(value: object) -> list[tuple[str, object]]:
+    if not isinstance(value, tuple | dict):
+        return [("", value)]
+    entries = enumerate(value) if isinstance(value, tuple) else value.items()
+    return [(pointer_step(key), entry) for key, entry in entries]
 
 
 def too_deep(root: Part) -> Part | None:
@@ -72,7 +90,7 @@ def too_deep(root: Part) -> Part | None:
     level = [root]
     for _ in range(MAX_DEPTH):
         # Inferred types share their parts, and counting each once keeps the levels narrow.
-        below = {id(child): child for part in level for _, _, child in children(part)}
+        below = {id(child): child for part in level for child in children(part)}
         if not below:
             return None
         level = list(below.values())
@@ -81,23 +99,26 @@ def too_deep(root: Part) -> Part | None:
 
 def unshared(value: T) -> T:
     """A copy in which no part appears twice, as the validator needs."""
-    return rewrite(value, lambda _: None)
+    copy: T = rewrite(value, lambda _: None)
+    return copy
 
 
-def rewrite(value: T, replace: Callable[[Any], Any]) -> T:
-    """A copy that shares no part. Where `replace` returns something, that stands in."""
+def rewrite(value: Any, replace: Callable[[Any], Any]) -> Any:
+    """A copy that shares no part. Where `replace` returns something, that stands in.
 
-    def copy(item: Any) -> Any:
-        if (replacement := replace(item)) is not None:
-            return replacement
-        if isinstance(item, Part):
-            members = {m.name: copy(getattr(item, m.name)) for m in members_of(type(item))}
-            return type(item)(**members, origin=item.origin)
-        if isinstance(item, tuple):
-            return tuple([copy(entry) for entry in item])
-        if isinstance(item, Mapping):
-            return {key: copy(entry) for key, entry in item.items()}
-        return item
-
-    result: T = copy(value)
-    return result
+    It is not asked about plain scalars, or tuples themselves.
+    """
+    if type(value) in _SCALARS:
+        return value
+    if isinstance(value, tuple):
+        return value and tuple([rewrite(entry, replace) for entry in value])
+    if (replacement := replace(value)) is not None:
+        return replacement
+    if isinstance(value, Part):
+        members = {"origin": value.origin}
+        for member in members_of(type(value)):
+            members[member.name] = rewrite(getattr(value, member.name), replace)
+        return type(value)(**members)
+    if isinstance(value, Mapping):
+        return {key: rewrite(entry, replace) for key, entry in value.items()}
+    return value

@@ -1,7 +1,6 @@
 """A position in the tokens, with the small moves that every part of the grammar makes."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
 from mas_compiler.diagnostics import Diagnostic, Span, listing, suggest
@@ -26,6 +25,18 @@ class Derailed(Exception):
     """The parser cannot go on from here. The error has been reported."""
 
 
+class _Nesting:
+    """Counts the levels that the parser is inside of."""
+
+    depth = 0
+
+    def __enter__(self) -> None:
+        self.depth += 1
+
+    def __exit__(self, *raised: object) -> None:
+        self.depth -= 1
+
+
 class Cursor:
     def __init__(self, tokens: list[Token], problems: list[Diagnostic]) -> None:
         # Padding lets the parser look ahead without minding the end.
@@ -34,13 +45,13 @@ class Cursor:
         self.uses: dict[str, list[int]] = {}
         self._problems = problems
         self._quiet_at = -1
-        self._nesting = 0
+        self._nesting = _Nesting()
 
     def peek(self, ahead: int = 0) -> Token:
         return self.tokens[self.position + ahead]
 
     def take(self) -> Token:
-        token = self.peek()
+        token = self.tokens[self.position]
         self.position += token.kind != "end"
         return token
 
@@ -50,7 +61,8 @@ class Cursor:
         return token.text in texts and not (token.kind == "word" and self.peek(1).text == ":")
 
     def accept(self, *texts: str) -> Token | None:
-        return self.take() if self.at(*texts) else None
+        is_there = self.tokens[self.position].text in texts and self.at(*texts)
+        return self.take() if is_there else None
 
     def expect(self, *texts: str, hint: str | None = None) -> Token:
         """Each of these tokens, in order. Returns the last."""
@@ -89,10 +101,10 @@ class Cursor:
         if self.accept("."):
             last = self.need("word", f"the name of the {namespace}")
         alias = None if last is first else first.text
-        return Reference(last.text, namespace, alias, first.span.through(last.span), code)
+        return Reference(last.text, namespace, alias, self.since(first), code)
 
     def since(self, first: Token) -> Span:
-        return first.span.through(self.peek(-1).span)
+        return Span(first.source, first.start, self.tokens[self.position - 1].end)
 
     def braced(self, parse_one: Callable[[], T]) -> tuple[T, ...]:
         """`{ x x … }`, where commas are optional."""
@@ -108,25 +120,21 @@ class Cursor:
 
     def at_declaration(self) -> bool:
         """True at `tool Name {` and its like, but not in `input tool context {`."""
-        keyword, name, brace = self.peek(), self.peek(1), self.peek(2)
-        is_header = keyword.text in DECLARATIONS and name.kind == "word" and brace.text == "{"
+        if self.peek().text not in DECLARATIONS:
+            return False
+        is_header = self.peek(1).kind == "word" and self.peek(2).text == "{"
         return is_header and self.peek(-1).text != "allow" and self.starts_line()
 
     def starts_line(self) -> bool:
-        span, previous = self.peek().span, self.peek(-1)
-        gap = span.source.text[previous.span.end : span.start]
+        token, previous = self.peek(), self.peek(-1)
+        gap = token.source.text[previous.end : token.start]
         return self.position == 0 or previous.text == "}" or "\n" in gap
 
-    @contextmanager
-    def nested(self) -> Iterator[None]:
-        if self._nesting >= MAX_NESTING:
+    def nested(self) -> _Nesting:
+        if self._nesting.depth >= MAX_NESTING:
             message = f"this is nested more than {MAX_NESTING} deep"
             raise self.refuse(self.peek().span, message, "split it up with `let` or a workflow")
-        self._nesting += 1
-        try:
-            yield
-        finally:
-            self._nesting -= 1
+        return self._nesting
 
     def report(self, code: str, span: Span, message: str, hint: str) -> None:
         self._problems.append(Diagnostic(code, message, hint, span))

@@ -7,7 +7,7 @@ from attrs import evolve
 from mas_compiler import ir
 from mas_compiler.diagnostics import Span
 from mas_compiler.ir.part import MAX_DEPTH, too_deep
-from mas_compiler.mail.cursor import Cursor
+from mas_compiler.mail.cursor import Cursor, Derailed
 from mas_compiler.mail.lexer import Token
 
 _NOT, _COMPARISON = 3, 4
@@ -19,6 +19,7 @@ _PRECEDENCE = {
     **dict.fromkeys(("+", "-"), 6),
     **dict.fromkeys(("*", "/", "%"), 7),
 }
+_CLAUSES = {"save": "as", "finish": "with"}
 _CONSTANTS = {"true": True, "false": False, "null": None}
 
 
@@ -82,12 +83,17 @@ def parse_constant(cursor: Cursor) -> ir.Constant | None:
 
 
 def use_name(cursor: Cursor, name: Token) -> ir.Variable:
-    cursor.uses.setdefault(name.text, []).append(name.span.start)
+    cursor.uses.setdefault(name.text, []).append(name.start)
     return ir.Variable(name.text, origin=name.span)
 
 
 def _at_next_clause(cursor: Cursor) -> bool:
-    return (cursor.peek().text, cursor.peek(1).text) in (("save", "as"), ("finish", "with"))
+    follower = _CLAUSES.get(cursor.peek().text)
+    return follower is not None and cursor.peek(1).text == follower
+
+
+def _no_value(cursor: Cursor) -> Derailed:
+    return cursor.unexpected("a value", "write a name, a literal or an expression")
 
 
 class _Parser:
@@ -111,7 +117,7 @@ class _Parser:
         cursor = self._cursor
         first = cursor.peek()
         left: ir.Expression
-        if loosest <= _NOT and cursor.accept("not"):
+        if first.text == "not" and loosest <= _NOT and cursor.accept("not"):
             with cursor.nested():
                 left = ir.Unary("not", self._binary(_NOT), origin=cursor.since(first))
         else:
@@ -120,7 +126,7 @@ class _Parser:
             operator = cast(ir.Operator, cursor.take().text)
             right = self._binary(precedence + 1)
             left = ir.Binary(operator, left, right, origin=cursor.since(first))
-            if precedence == self._precedence() == _COMPARISON:
+            if precedence == _COMPARISON and self._precedence() == _COMPARISON:
                 hint = "join two comparisons with `and`"
                 raise cursor.refuse(cursor.peek().span, "comparisons do not chain", hint)
         return left
@@ -135,7 +141,8 @@ class _Parser:
     def _signed(self) -> ir.Expression:
         cursor = self._cursor
         first = cursor.peek()
-        if not at_number(cursor) and cursor.accept("-"):
+        if first.text == "-" and not at_number(cursor):
+            cursor.take()
             with cursor.nested():
                 return ir.Unary("-", self._signed(), origin=cursor.since(first))
         value = self._primary()
@@ -151,18 +158,24 @@ class _Parser:
     def _primary(self) -> ir.Expression:
         cursor = self._cursor
         first = cursor.peek()
-        if constant := parse_constant(cursor):
-            return constant
+        if first.kind == "word" and first.text not in _CONSTANTS:
+            return self._named(first)
         if at_number(cursor):
             return parse_number(cursor)
+        if constant := parse_constant(cursor):
+            return constant
         if cursor.accept("("):
             return self._enclosed(")")
         if cursor.accept("["):
             return ir.Items(self._separated("]"), origin=cursor.since(first))
         if cursor.accept('f"'):
             return self._format(first.span)
-        if first.kind != "word" or not cursor.at(first.text) or _at_next_clause(cursor):
-            raise cursor.unexpected("a value", "write a name, a literal or an expression")
+        raise _no_value(cursor)
+
+    def _named(self, first: Token) -> ir.Expression:
+        cursor = self._cursor
+        if not cursor.at(first.text) or _at_next_clause(cursor):
+            raise _no_value(cursor)
         if self._at_record():
             schema = cursor.reference("type", "MAIL-E002")
             return ir.Record(parse_members(cursor), schema, origin=cursor.since(first))

@@ -23,6 +23,7 @@ from mas_compiler.mail.properties import LIMITS, RETRY, Parsers, Properties
 
 _BLOCK_ENDS = ("}", "finish", "save", "yield")
 _BODIES = ("call", "agent", "workflow", "ask", "receive", "if")
+_STEP_OPTIONS = {**LIMITS, **RETRY}
 _SAVING = ("step", "loop", "for")
 _LEAVING = ("break", "continue", "fail")
 
@@ -34,7 +35,7 @@ def parse_items(cursor: Cursor) -> syntax.Items:
     with cursor.nested():
         while not _at_block_end(cursor):
             items.append(_item(cursor))
-    return syntax.Items(tuple(items), opening.span, cursor.peek().span.start)
+    return syntax.Items(tuple(items), opening.span, cursor.peek().start)
 
 
 def _at_block_end(cursor: Cursor) -> bool:
@@ -105,17 +106,19 @@ def _save_as(cursor: Cursor, keyword: Token) -> Token:
 def _step(cursor: Cursor, keyword: Token) -> syntax.Step:
     name = cursor.need("word", "the step's name")
     cursor.expect("{")
-    options = Properties(cursor, {**LIMITS, **RETRY}).read()
+    options = Properties(cursor, _STEP_OPTIONS).read()
     node = _body(cursor, name.text)
     options.read()
 
     def with_options(part: object) -> ir.Step | None:
-        if options.values and isinstance(part, ir.Interaction | ir.Receive):
+        if isinstance(part, ir.Interaction | ir.Receive):
             message = f"a wait takes no `{next(iter(options.values))}`"
             cursor.report("MAIL-SEM", name.span, message, "give it `expires` instead")
         return evolve(part, **options.values) if isinstance(part, ir.Step) else None
 
-    return syntax.Step(name, rewrite(node, with_options), _save_as(cursor, keyword))
+    if options.values:
+        node = rewrite(node, with_options)
+    return syntax.Step(name, node, _save_as(cursor, keyword))
 
 
 def _body(cursor: Cursor, node_id: str) -> ir.Node:
@@ -272,7 +275,7 @@ def _parallel(cursor: Cursor, keyword: Token) -> syntax.Parallel:
             return _block(cursor)
         if _at_block_end(cursor):
             raise cursor.unexpected("`}`", "close the `parallel` above")
-        return syntax.Items((_item(cursor),), keyword.span, cursor.peek().span.start)
+        return syntax.Items((_item(cursor),), keyword.span, cursor.peek().start)
 
     return syntax.Parallel(cursor.braced(branch), cursor.since(keyword))
 

@@ -3,7 +3,8 @@
 import json
 import re
 import unicodedata
-from typing import Literal, TypeAlias
+from collections import defaultdict
+from typing import Any, Literal, TypeAlias
 
 from attrs import define
 
@@ -17,13 +18,14 @@ Kind: TypeAlias = Literal[
 MAX_FORMAT_NESTING = 8
 
 _TOKEN = re.compile(
-    r'''(?P<space>\s+)
+    r'''\s*+(?:
+        (?P<format>f"(?:"")?)
+      | (?P<word>[A-Za-z_][A-Za-z0-9_]*+(?![^\x00-\x7f]))
       | (?P<doc>///(?!/)[^\n]*)
       | (?P<comment>//[^\n]*)
       | (?P<foreign>;+|\#[^\n]*|/\*.*?(?:\*/|\Z))
-      | (?P<format>f"(?:"")?)
-      | (?P<word>[^\W\d]\w*)
       | (?P<symbol>->|\.\.\.|\?\?|[=!<>]=|[-{}()\[\]<>=,:.+*/%?])
+      | (?P<unicode_word>[^\W\d]\w*)
       | (?P<duration>[0-9]+(?:\.[0-9]+)?+[^\W\d]\w*)
       | (?P<number>[0-9]+(?:\.[0-9]+)?)
       | (?P<block>"""(?:[^"\\]++|\\.|"(?!""))*+""")
@@ -31,9 +33,10 @@ _TOKEN = re.compile(
       | (?P<string>"(?:[^"\\\n]++|\\[^\n])*+")
       | (?P<open_string>"[^\n]*)
       | (?P<variable>\$\w+)
-      | (?P<stray>[“”„][^“”\n]*[“”]?|'[^'\n]*'|&&|\|\||.)''',
+      | (?P<stray>[“”„][^“”\n]*[“”]?|'[^'\n]*'|&&|\|\||.))''',
     re.VERBOSE | re.DOTALL,
 )
+_AS_WRITTEN = frozenset(("word", "symbol", "number", "duration", "variable"))
 _FORMAT_TEXT = {
     '"': re.compile(r'(?:[^"\\{}\n]++|\\[^\n]|\{\{|\}\})*+'),
     '"""': re.compile(r'(?:[^"\\{}]++|\\.|"(?!"")|\{\{|\}\})*+', re.DOTALL),
@@ -46,22 +49,31 @@ _STRAY_HINTS = {
 }
 
 
-@define
+@define(eq=False)
 class Token:
     """`text` is as written; `value` is a string's content; `doc` is the `///` above it."""
 
     kind: Kind
     text: str
-    span: Span
+    source: Source
+    start: int
+    end: int
     value: str = ""
     doc: str | None = None
+
+    @property
+    def span(self) -> Span:
+        return Span(self.source, self.start, self.end)
 
 
 def tokenize(source: Source, problems: list[Diagnostic]) -> list[Token]:
     lexer = _Lexer(source, problems)
     lexer.scan(0, depth=0)
     end = len(source.text.rstrip())
-    return [*lexer.tokens, Token("end", "", Span(source, end, end))]
+    tokens = [*lexer.tokens, Token("end", "", source, end, end)]
+    for position, lines in lexer.docs.items():
+        tokens[position].doc = "\n".join(lines).strip() or None
+    return tokens
 
 
 def _stray(character: str, span: Span) -> Diagnostic:
@@ -73,34 +85,36 @@ def _stray(character: str, span: Span) -> Diagnostic:
 class _Lexer:
     def __init__(self, source: Source, problems: list[Diagnostic]) -> None:
         self.tokens: list[Token] = []
+        self.docs: dict[int, list[str]] = defaultdict(list)
         self._source = source
         self._problems = problems
-        self._doc: list[str] = []
 
     def scan(self, position: int, depth: int) -> int:
         """To the end of the text or, inside an f-string, through the brace that closes."""
+        source = self._source
         braces = 0
-        while match := _TOKEN.match(self._source.text, position):
-            group, text = match.lastgroup, match[0]
-            start, position = match.span()
-            if group == "format":
+        while match := _TOKEN.match(source.text, position):
+            group: Any = match.lastgroup
+            text = match[group]
+            start, position = match.span(group)
+            if group in _AS_WRITTEN:
+                self.tokens.append(Token(group, text, source, start, position))
+            elif group == "format":
                 position = self._format(text[1:], start, depth)
-            elif group == "word":
+            elif group == "unicode_word":
                 position = self._word(start, position)
             elif group == "doc":
-                self._doc.append(text[3:].strip())
-            elif group not in ("space", "comment"):
-                self._token(group, text, Span(self._source, start, position))
+                self.docs[len(self.tokens)].append(text[3:].strip())
+            elif group != "comment":
+                self._token(group, text, Span(source, start, position))
             if depth and text in ("{", "}"):
                 braces += 1 if text == "{" else -1
                 if not braces:
-                    break
-        return position
+                    return position
+        return len(source.text)
 
-    def _token(self, group: str | None, text: str, span: Span) -> None:
+    def _token(self, group: str, text: str, span: Span) -> None:
         match group:
-            case "symbol" | "number" | "duration" | "variable":
-                self._add(group, text, span)
             case "string":
                 self._string(text[1:-1], '"', span)
             case "block":
@@ -154,7 +168,7 @@ class _Lexer:
             self._add("string", quote, span, re.sub(r'\\(["\\])', r"\1", content))
             return
         try:
-            value = json.loads(f'"{content}"', strict=False)
+            value = json.loads(f'"{content}"', strict=False) if "\\" in content else content
         except ValueError:
             value = None
         if value is not None and is_unicode(value):
@@ -168,8 +182,4 @@ class _Lexer:
         self._add("error", "", span)
 
     def _add(self, kind: Kind, text: str, span: Span, value: str = "") -> None:
-        doc = None
-        if self._doc:
-            doc = "\n".join(self._doc).strip() or None
-            self._doc.clear()
-        self.tokens.append(Token(kind, text, span, value, doc))
+        self.tokens.append(Token(kind, text, *span, value))

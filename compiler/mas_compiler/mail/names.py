@@ -8,7 +8,7 @@ from attrs import Factory, define, evolve
 
 from mas_compiler import ir
 from mas_compiler.diagnostics import Diagnostic, Span, suggest, worth_searching
-from mas_compiler.ir.part import rewrite, unshared
+from mas_compiler.ir.part import children, rewrite, unshared
 from mas_compiler.mail import syntax
 from mas_compiler.mail.modules import Module
 
@@ -62,7 +62,8 @@ class Scope:
             outer.bind(name, self._bindings[name], span)
 
     def resolve(self, value: T) -> T:
-        return rewrite(value, self._replacement)
+        resolved: T = rewrite(value, self._replacement)
+        return resolved
 
     def report(self, code: str, span: Span | None, message: str, hint: str) -> None:
         self._problems.append(Diagnostic(code, message, hint, span))
@@ -77,9 +78,14 @@ class Scope:
         return self._qualified(part) if isinstance(part, ir.Get) else None
 
     def _lookup(self, variable: ir.Variable) -> ir.Expression:
+        try:
+            bound = self._bindings[variable.name]
+        except KeyError:
+            return self._unknown(variable)
+        return evolve(unshared(bound) if children(bound) else bound, origin=variable.origin)
+
+    def _unknown(self, variable: ir.Variable) -> ir.Expression:
         name = variable.name
-        if name in self._bindings:
-            return evolve(unshared(self._bindings[name]), origin=variable.origin)
         if name in self.history.bound:
             hint = "it is bound in another block; a name outlives an `if` when all branches bind it"
         else:

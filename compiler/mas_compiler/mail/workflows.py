@@ -68,8 +68,10 @@ class _Lowering:
         scope = draft.scope
         match item:
             case syntax.Step(name, node, binding):
-                node = evolve(scope.resolve(node), id=self._step_id(name, draft))
-                self._publish(node, binding, draft)
+                node, node_id = scope.resolve(node), self._step_id(name, draft)
+                self._publish(
+                    node if node.id == node_id else evolve(node, id=node_id), binding, draft
+                )
             case syntax.Let(binding, value):
                 node = ir.Let(self._ids.next("let"), scope.resolve(value), origin=binding.span)
                 self._publish(node, binding, draft)

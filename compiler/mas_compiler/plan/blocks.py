@@ -58,6 +58,8 @@ class BodyPlanner:
     def _node(self, node: ir.Node, scope: Evaluators) -> model.NodePlan:
         slot = scope.slots[ir.Result(node.id)]
         plan = self._work(node, scope)
+        if not node.push:
+            return model.NodePlan(node.id, slot, plan, ())
         seen: dict[Name, int] = {ir.Variable("output"): slot}
         if isinstance(plan, model.SubgraphPlan):
             seen[ir.Variable("child")] = plan.child_slot

@@ -7,7 +7,6 @@ from typing import TypeAlias
 
 from mas_compiler import ir
 from mas_compiler.ir.expressions import spell
-from mas_compiler.jsontext import JsonNumber
 from mas_compiler.plan import operators
 from mas_compiler.validator import Findings
 from mas_compiler.values import Checker, Invalid, Value
@@ -78,8 +77,8 @@ class Evaluators:
         match expression:
             case ir.Constant(value) | ir.Symbol(value):
                 return lambda frame: value
-            case ir.Number(text):
-                number = self._typed(expression, JsonNumber(text))
+            case ir.Number():
+                number = self._findings.numbers[id(expression)]
                 return lambda frame: number
             case ir.Variable() | ir.Result() | ir.Pull():
                 return itemgetter(self.slots[expression])
@@ -112,13 +111,10 @@ class Evaluators:
             case ir.Format(parts):
                 return self._applying(expression, operators.concatenate, parts)
             case ir.Apply("sum", args):
-                zero = self._typed(expression, 0)
+                zero = self._checker.check_for(self._findings.types[id(expression)])(0)
                 return self._applying(expression, lambda items: operators.total(items, zero), args)
             case ir.Apply(function, args):
                 return self._applying(expression, operators.FUNCTIONS[function], args)
-
-    def _typed(self, expression: ir.Expression, value: Value) -> Value:
-        return self._checker.check_for(self._findings.types[id(expression)])(value)
 
     def _get(self, get: ir.Get) -> Evaluate:
         owner, field = self.compile(get.of), get.field

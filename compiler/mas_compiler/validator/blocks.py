@@ -94,16 +94,19 @@ class BodyChecker:
         return _Ending(typer, reached=NEVER not in results.values())
 
     def _within_depth(self, node: ir.Node, result: ir.Type) -> ir.Type:
-        """Each node can wrap the last one's type, so types can outgrow the document's depth."""
-        if isinstance(result, ir.Named) or not too_deep(result):
+        """Each node can wrap the last one's type, so types can outgrow the document's depth.
+
+        A step's type is declared, and was measured with the document.
+        """
+        if isinstance(result, ir.Named) or isinstance(node, ir.Step) or not too_deep(result):
             return result
         message = f"the type of this value is nested more than {MAX_DEPTH} deep"
         self._findings.report(Rule.PLAN, node, message, "keep the values side by side instead")
         return UNKNOWN
 
     def _check_reachable(self, node: ir.Node, needs: set[str], results: dict[str, ir.Type]) -> None:
-        if blocker := min((need for need in needs if results[need] == NEVER), default=None):
-            message = f"this can never run, because `{blocker}` before it never finishes"
+        if blockers := [need for need in needs if results[need] == NEVER]:
+            message = f"this can never run, because `{min(blockers)}` before it never finishes"
             self._findings.report(Rule.CYCLE, node, message, "remove it, or move it earlier")
 
     def _exit(self, end: ir.Break | ir.Continue, typer: Typer, loop: _OpenLoop | None) -> None:

@@ -60,10 +60,12 @@ class Typer:
         nominal: bool = False,
     ) -> None:
         source = self.infer(expression, target)
+        if source == target:
+            return
         if problem := mismatch(source, target, self._types, nominal=nominal):
             hint = self._advice(source, target)
             self._findings.report(rule, expression, f"{what}: {problem}", hint)
-        elif source != target:
+        else:
             self._findings.conversions[id(expression)] = target
 
     def condition(self, expression: ir.Expression | None, rule: Rule = Rule.TYPE) -> None:
@@ -185,10 +187,9 @@ class Typer:
         if "." in number.value:
             type_ = ir.FLOAT if wanted in (ir.FLOAT, ir.JSON) else ir.DECIMAL
         try:
-            _literal_check(type_)(JsonNumber(number.value))
+            self._findings.numbers[id(number)] = _literal_check(type_)(JsonNumber(number.value))
         except Invalid as invalid:
             self._findings.report(Rule.TYPE, number, str(invalid), "use a smaller number")
-        self._findings.types[id(number)] = type_
         return type_
 
     def _symbol(self, subject: ir.Expression, name: str, type_: ir.Type | None) -> ir.Type:
@@ -209,9 +210,11 @@ class Typer:
     def _named(
         self, what: str, name: str, known: Mapping[str, ir.Type], subject: ir.Part, member: str
     ) -> ir.Type:
-        if name not in known:
+        try:
+            return known[name]
+        except KeyError:
             self._findings.missing(what, name, known, subject, member)
-        return known.get(name, UNKNOWN)
+            return UNKNOWN
 
     def _pull(self, pull: ir.Pull) -> ir.Type:
         state = self._names.state
@@ -286,10 +289,16 @@ class Typer:
                 self.expect(expression, ir.JSON, what)
             return ir.JSON
         found: dict[int, ir.Type] = {}
-        for expression in sorted(expressions, key=_is_literal):
+        literals = []
+        for expression in expressions:
+            if _is_literal(expression):
+                literals.append(expression)
+                continue
             found[id(expression)] = type_ = self.infer(expression, wanted)
-            if not _is_literal(expression) and (wanted is None or type_ != ir.INT):
+            if wanted is None or type_ != ir.INT:
                 wanted = type_
+        for literal in literals:
+            found[id(literal)] = self.infer(literal, wanted)
         return self.merge([(expression, found[id(expression)]) for expression in expressions], what)
 
     def _record(self, record: ir.Record, wanted: ir.Type | None) -> ir.Type:
@@ -370,8 +379,9 @@ def _is_literal(expression: ir.Expression) -> bool:
         case ir.Unary(_, of):
             return _is_literal(of)
         case ir.Binary(_, first, second) | ir.Conditional(_, first, second):
-            return _is_literal(first) and _is_literal(second)
-    return isinstance(expression, ir.Constant | ir.Number | ir.Symbol | ir.Items)
+            # Chains grow to the left, so the right side answers sooner.
+            return _is_literal(second) and _is_literal(first)
+    return isinstance(expression, (ir.Constant, ir.Number, ir.Symbol, ir.Items))
 
 
 def _if_json(wanted: ir.Type | None) -> ir.Type | None:

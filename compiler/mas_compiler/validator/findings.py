@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from decimal import Decimal
 from enum import Enum
 from typing import TypeAlias
 
@@ -85,6 +86,7 @@ class Findings:
     document: ir.Document
     issues: list[Issue] = Factory(list)
     types: dict[int, ir.Type] = Factory(dict)
+    numbers: dict[int, int | float | Decimal] = Factory(dict)
     conversions: dict[int, ir.Type] = Factory(dict)
     schedules: dict[int, Schedule] = Factory(dict)
     defaults: list[ir.Field] = Factory(list)

@@ -3,14 +3,13 @@
 from mas_compiler import ir
 from mas_compiler.ir.types import BUILT_IN, NEVER, NULL, UNKNOWN, definition, spell_type
 
+_KNOWN = BUILT_IN | {NULL.name, NEVER.name}
 _WIDENINGS = {(ir.INT, ir.DECIMAL), (ir.INT, ir.FLOAT)}
 
 
 def is_unknown(type_: ir.Type, types: ir.Types) -> bool:
     """True where an error was reported already, so that one mistake is reported once."""
-    if not isinstance(type_, ir.Named) or type_ in (NULL, NEVER):
-        return False
-    return type_.name not in BUILT_IN and type_.name not in types
+    return isinstance(type_, ir.Named) and type_.name not in _KNOWN and type_.name not in types
 
 
 def present(type_: ir.Type) -> ir.Type:
@@ -27,6 +26,8 @@ def mismatch(
 
     Records fit by their fields. With `nominal`, two declared schemas are different types.
     """
+    if source == target:
+        return None
     pending = [(source, target, "")]
     assumed: set[tuple[ir.Type, ir.Type]] = set()
     while pending:
@@ -58,6 +59,8 @@ def join(first: ir.Type, second: ir.Type, types: ir.Types) -> ir.Type | None:
     """The narrowest type that both fit, if there is one."""
     if is_unknown(first, types) or is_unknown(second, types):
         return UNKNOWN
+    if first is NEVER:
+        return second
     if not mismatch(second, first, types):
         return first
     if not mismatch(first, second, types):

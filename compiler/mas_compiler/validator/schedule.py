@@ -8,14 +8,19 @@ from mas_compiler.ir.part import children
 from mas_compiler.validator.findings import Findings, Rule, Schedule
 
 
-def results_named(part: ir.Part) -> set[str]:
-    """The nodes outside this part whose results it uses."""
-    if isinstance(part, ir.Result):
-        return {part.node}
+def results_named(part: ir.Node | ir.End | ir.Block) -> set[str]:
+    """The nodes whose results it uses, but for those of the blocks inside it."""
     named: set[str] = set()
-    for _, _, child in children(part):
-        named |= results_named(child)
-    return named - {node.id for node in part.nodes} if isinstance(part, ir.Block) else named
+    pending = children(part)
+    while pending:
+        inner = pending.pop()
+        if isinstance(inner, ir.Result):
+            named.add(inner.node)
+        elif isinstance(inner, ir.Block):
+            named |= results_named(inner) - {node.id for node in inner.nodes}
+        else:
+            pending += children(inner)
+    return named
 
 
 def schedule(block: ir.Block, findings: Findings) -> Schedule:
