@@ -3,7 +3,6 @@
 import re
 from bisect import bisect_right
 from collections.abc import Iterable, Sized
-from difflib import get_close_matches
 from functools import cached_property
 from typing import NamedTuple
 
@@ -101,6 +100,8 @@ class CompileError(Exception):
 
 def suggest(name: str, known: Iterable[str], otherwise: str) -> str:
     """A hint that offers the nearest known name, if one is near enough to be a typo."""
+    from difflib import get_close_matches
+
     spellings = {candidate.casefold(): candidate for candidate in known}
     close = get_close_matches(name.casefold(), spellings, n=1, cutoff=0.7)
     return f"did you mean `{spellings[close[0]]}`?" if close else otherwise

@@ -7,7 +7,12 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 def is_unicode(text: str) -> bool:
     """False for text with a lone surrogate, which neither UTF-8 nor a database can hold."""
-    return text.isascii() or not _SURROGATE.search(text)
+    if not text.isascii():
+        try:
+            text.encode()
+        except UnicodeEncodeError:
+            return False
+    return True
 
 
 def storable(text: str) -> str:

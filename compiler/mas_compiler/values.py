@@ -89,7 +89,8 @@ def _record(fields: _Fields, closed: bool) -> _Nested:
     def check(value: Any, depth: int) -> Value:
         if not isinstance(value, dict):
             raise _mismatch("an object", value)
-        _check_depth(depth)
+        if depth >= MAX_VALUE_DEPTH:
+            raise _too_deep()
         if closed and not value.keys() <= fields.keys():
             unknown = str(next(name for name in value if name not in fields))
             hint = suggest(unknown, fields, f"the fields are {listing(fields)}")
@@ -97,12 +98,9 @@ def _record(fields: _Fields, closed: bool) -> _Nested:
         record = {}
         for name, (field, check_field) in fields.items():
             content = value.get(name)
-            # Python and models both write a missing value as null.
-            is_missing = content is None and (
-                name not in value or (field.optional and not takes_null(field.type))
-            )
             try:
-                if not is_missing:
+                # Python and models both write a missing value as null.
+                if content is not None or (name in value and _keeps_null(field)):
                     record[name] = check_field(content, depth + 1)
                 elif not field.optional:
                     raise Invalid("this field is required")
@@ -115,11 +113,16 @@ def _record(fields: _Fields, closed: bool) -> _Nested:
     return check
 
 
+def _keeps_null(field: ir.Field) -> bool:
+    return not field.optional or takes_null(field.type)
+
+
 def _list(check_item: _Nested) -> _Nested:
     def check(value: Any, depth: int) -> Value:
-        if not isinstance(value, list | tuple):
+        if not isinstance(value, (list, tuple)):
             raise _mismatch("a list", value)
-        _check_depth(depth)
+        if depth >= MAX_VALUE_DEPTH:
+            raise _too_deep()
         items = []
         try:
             for item in value:
@@ -143,6 +146,8 @@ def _enum(symbols: tuple[str, ...]) -> _Nested:
 
 
 def _string(value: Any, depth: int) -> Value:
+    if type(value) is str and value.isascii():
+        return value
     if not isinstance(value, str):
         raise _mismatch("a String", value)
     if not is_unicode(value):
@@ -157,6 +162,8 @@ def _bool(value: Any, depth: int) -> Value:
 
 
 def _int(value: Any, depth: int) -> Value:
+    if type(value) is int and SMALLEST_INT <= value <= LARGEST_INT:
+        return value
     # JSON has one kind of number, and some writers spell three as 3.0.
     if type(value) is float and value.is_integer() and abs(value) < _EXACT_FLOATS:
         return int(value)
@@ -171,7 +178,7 @@ def _int(value: Any, depth: int) -> Value:
 def _decimal(value: Any, depth: int) -> Value:
     if type(value) is int or isinstance(value, Decimal):
         number = Decimal(value)
-    elif isinstance(value, float | str) and _DECIMAL.fullmatch(str(value)):
+    elif isinstance(value, (float, str)) and _DECIMAL.fullmatch(str(value)):
         number = Decimal(str(value))
     else:
         raise _mismatch("a Decimal", value)
@@ -185,6 +192,8 @@ def _decimal(value: Any, depth: int) -> Value:
 
 
 def _float(value: Any, depth: int) -> Value:
+    if type(value) is float and math.isfinite(value):
+        return value
     if isinstance(value, bool) or not isinstance(value, int | float | Decimal):
         raise _mismatch("a Float", value)
     exact = Decimal(value)
@@ -194,21 +203,26 @@ def _float(value: Any, depth: int) -> Value:
 
 
 def _json(value: Any, depth: int) -> Value:
-    if value is None or type(value) is bool:
-        return value
     if isinstance(value, str):
         return _string(value, depth)
+    if value is None or type(value) is bool:
+        return value
     if type(value) is int:
         return _int(value, depth)
-    if isinstance(value, float | JsonNumber):
+    if isinstance(value, dict):
+        return _json_object(value, depth)
+    if isinstance(value, (list, tuple)):
+        return _json_list(value, depth)
+    if isinstance(value, (float, JsonNumber)):
         return _float(value, depth)
     if isinstance(value, Decimal):
         return format(_decimal(value, depth), "f")
-    if isinstance(value, list | tuple):
-        return _json_list(value, depth)
-    if not isinstance(value, dict):
-        raise _mismatch("a JSON value", value)
-    _check_depth(depth)
+    raise _mismatch("a JSON value", value)
+
+
+def _json_object(value: dict[Any, Any], depth: int) -> Value:
+    if depth >= MAX_VALUE_DEPTH:
+        raise _too_deep()
     members = {}
     for key, content in value.items():
         if not isinstance(key, str):
@@ -225,9 +239,8 @@ def _null(value: Any, depth: int) -> Value:
         raise _mismatch("null", value)
 
 
-def _check_depth(depth: int) -> None:
-    if depth >= MAX_VALUE_DEPTH:
-        raise Invalid(f"the value is nested more than {MAX_VALUE_DEPTH} deep")
+def _too_deep() -> Invalid:
+    return Invalid(f"the value is nested more than {MAX_VALUE_DEPTH} deep")
 
 
 def _mismatch(expected: str, value: object) -> Invalid:

@@ -13,7 +13,6 @@ import click
 from mas_actors.cli.terminal import Mistake
 from mas_actors.errors import Malformed
 from mas_actors.files import load, read_text
-from mas_compiler.builder.tools import Tool
 from mas_compiler.diagnostics import CompileError, suggest
 from mas_compiler.jsontext import parse_json
 from mas_compiler.mail.modules import Unreadable
@@ -40,6 +39,8 @@ def read_workflow(file: str) -> Workflow[Any, Any]:
 
 def read_tools(locations: tuple[str, ...]) -> list[Any]:
     """Tools, and Python workflows, which lend theirs. `module:attribute` names its module."""
+    from mas_compiler.builder.tools import Tool
+
     tools = []
     for location, _ in map(_split_attribute, locations):
         members = vars(_import(location)).values()

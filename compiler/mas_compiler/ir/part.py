@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from functools import cache
+from operator import attrgetter
 from types import NoneType
 from typing import Any, ClassVar, TypeVar, cast
 
@@ -25,6 +26,25 @@ class Part:
     kind: ClassVar[str | None] = None
     origin: Span | None = field(default=None, eq=False, repr=False, kw_only=True)
 
+    def __init_subclass__(cls) -> None:
+        # attrs compiles these for each class that has none of its own, which slows every import.
+        for method in ("__eq__", "__hash__", "__repr__"):
+            if method not in vars(cls):
+                setattr(cls, method, getattr(Part, method))
+
+    def __eq__(self, other: object) -> bool:
+        if type(other) is not type(self):
+            return NotImplemented
+        content = _content_getter(type(self))
+        return content(self) == content(other)
+
+    def __hash__(self) -> int:
+        return hash(_content_getter(type(self))(self))
+
+    def __repr__(self) -> str:
+        members = (f"{m.name}={getattr(self, m.name)!r}" for m in members_of(type(self)))
+        return f"{type(self).__name__}({', '.join(members)})"
+
 
 def per_class(compute: Callable[[type[Part]], T]) -> Callable[[type[Part]], T]:
     return cast(Callable[[type[Part]], T], cache(compute))
@@ -33,6 +53,11 @@ def per_class(compute: Callable[[type[Part]], T]) -> Callable[[type[Part]], T]:
 @per_class
 def members_of(cls: type[Part]) -> tuple["attrs.Attribute[Any]", ...]:
     return tuple(member for member in attrs.fields(cls) if member.name != "origin")
+
+
+@per_class
+def _content_getter(cls: type[Part]) -> Callable[[object], object]:
+    return attrgetter("kind", *(member.name for member in members_of(cls)))
 
 
 @per_class

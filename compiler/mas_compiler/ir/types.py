@@ -15,6 +15,13 @@ class Named(Part):
 
     name: str
 
+    def __eq__(self, other: object) -> bool:
+        # The validator compares little else, so it is spared the general way.
+        return self.name == other.name if isinstance(other, Named) else NotImplemented
+
+    def __hash__(self) -> int:
+        return hash(self.name)
+
 
 @frozen
 class ListOf(Part):

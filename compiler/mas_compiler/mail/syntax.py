@@ -1,8 +1,8 @@
 """What the parser gives: IR with unresolved names, and the items that have no IR form yet."""
 
-from typing import Literal, Self, TypeAlias
+from typing import Literal, NamedTuple, Self, TypeAlias
 
-from attrs import Factory, define, frozen
+from attrs import Factory, define
 
 from mas_compiler import ir
 from mas_compiler.diagnostics import Span
@@ -30,8 +30,7 @@ class Reference(str):
         return self
 
 
-@frozen
-class Items:
+class Items(NamedTuple):
     """`span` is where they open, and `end` the offset at which they close."""
 
     items: tuple["Item", ...]
@@ -39,21 +38,18 @@ class Items:
     end: int
 
 
-@frozen
-class Step:
+class Step(NamedTuple):
     name: Token
     node: ir.Node
     binding: Token
 
 
-@frozen
-class Let:
+class Let(NamedTuple):
     binding: Token
     value: ir.Expression
 
 
-@frozen
-class Choice:
+class Choice(NamedTuple):
     """An `if` with its `else if`s, or a `switch`."""
 
     keyword: Token
@@ -62,8 +58,7 @@ class Choice:
     span: Span
 
 
-@frozen
-class Loop:
+class Loop(NamedTuple):
     """`node` lacks only its body."""
 
     name: Token
@@ -72,8 +67,7 @@ class Loop:
     binding: Token
 
 
-@frozen
-class For:
+class For(NamedTuple):
     """The body of `node` has only its `yield`."""
 
     variable: Token
@@ -82,21 +76,18 @@ class For:
     binding: Token
 
 
-@frozen
-class Parallel:
+class Parallel(NamedTuple):
     branches: tuple[Items, ...]
     span: Span
 
 
-@frozen
-class Race:
+class Race(NamedTuple):
     keyword: Token
     branches: tuple[Items, ...]
     span: Span
 
 
-@frozen
-class Try:
+class Try(NamedTuple):
     keyword: Token
     body: Items
     variable: Token
@@ -104,8 +95,7 @@ class Try:
     span: Span
 
 
-@frozen
-class Broken:
+class Broken(NamedTuple):
     """An item that did not parse. What it would have done is assumed, to spare false errors."""
 
     bindings: tuple[str, ...]
@@ -130,8 +120,7 @@ Item: TypeAlias = (
 )
 
 
-@frozen
-class Workflow:
+class Workflow(NamedTuple):
     """The body of `graph` has only its result. `uses` has the offsets of each name's uses."""
 
     graph: ir.Graph
@@ -142,8 +131,7 @@ class Workflow:
 Definition: TypeAlias = ir.Schema | ir.Enum | ir.Tool | ir.Provider | ir.Agent | Workflow
 
 
-@frozen
-class Declaration:
+class Declaration(NamedTuple):
     """`definition` is `None` when it did not parse."""
 
     namespace: Namespace
@@ -151,8 +139,7 @@ class Declaration:
     definition: Definition | None
 
 
-@frozen
-class Import:
+class Import(NamedTuple):
     path: Token
     alias: Token
 

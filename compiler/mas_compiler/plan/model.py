@@ -14,7 +14,7 @@ from mas_compiler.plan.expressions import Evaluate, Frame
 from mas_compiler.values import Check, Checker, Invalid, Value
 
 
-@frozen
+@frozen(eq=False, repr=False)
 class Predicate:
     holds: Evaluate
     text: str
@@ -24,7 +24,7 @@ class Predicate:
             raise Invalid(f"`{self.text}` does not hold")
 
 
-@frozen
+@frozen(eq=False, repr=False)
 class Contract:
     """The boundary of a tool, agent or workflow. Both methods raise `Invalid`."""
 
@@ -74,7 +74,7 @@ class Policy:
         return Policy(0, self.timeout)
 
 
-@frozen(eq=False)
+@frozen(eq=False, repr=False)
 class ToolPlan:
     name: str
     declared: ir.Tool
@@ -82,7 +82,7 @@ class ToolPlan:
     policy: Policy
 
 
-@frozen(eq=False)
+@frozen(eq=False, repr=False)
 class Approval:
     """`guard` sees the agent's input, and the arguments in the place of `output`."""
 
@@ -92,7 +92,7 @@ class Approval:
     takes_fields: bool
 
 
-@frozen(eq=False)
+@frozen(eq=False, repr=False)
 class Offer:
     """Something an agent may call. `assemble` makes its input of the arguments, bound ones too."""
 
@@ -106,7 +106,7 @@ class Offer:
     assemble: Callable[[dict[str, Any], dict[str, Any]], Any]
 
 
-@frozen(eq=False)
+@frozen(eq=False, repr=False)
 class AgentPlan:
     """`sources` has each with its `max_chars`."""
 
@@ -120,7 +120,7 @@ class AgentPlan:
     default_caps: Caps
 
 
-@frozen(eq=False)
+@frozen(eq=False, repr=False)
 class GraphPlan:
     name: str
     declared: ir.Graph
@@ -132,14 +132,14 @@ class GraphPlan:
     caps: Caps
 
 
-@frozen
+@frozen(eq=False, repr=False)
 class Assignment:
     name: str
     slot: int
     value: Evaluate
 
 
-@frozen(eq=False)
+@frozen(eq=False, repr=False)
 class NodePlan:
     """The result of `work` goes to `slot`, and then the `pushes` are made."""
 
@@ -149,7 +149,7 @@ class NodePlan:
     pushes: tuple[Assignment, ...]
 
 
-@frozen(eq=False)
+@frozen(eq=False, repr=False)
 class TaskPlan:
     tool: ToolPlan
     args: Evaluate
@@ -157,7 +157,7 @@ class TaskPlan:
     caps: Caps
 
 
-@frozen(eq=False)
+@frozen(eq=False, repr=False)
 class AgentCallPlan:
     agent: AgentPlan
     input: Evaluate | None
@@ -167,7 +167,7 @@ class AgentCallPlan:
     caps: Caps
 
 
-@frozen(eq=False)
+@frozen(eq=False, repr=False)
 class SubgraphPlan:
     """The child's final state goes to `child_slot`, for the pushes to read."""
 
@@ -179,17 +179,17 @@ class SubgraphPlan:
     caps: Caps
 
 
-@frozen(eq=False)
+@frozen(eq=False, repr=False)
 class LetPlan:
     value: Evaluate
 
 
-@frozen(eq=False)
+@frozen(eq=False, repr=False)
 class FailPlan:
     message: Evaluate
 
 
-@frozen(eq=False)
+@frozen(eq=False, repr=False)
 class SwitchPlan:
     """`blocks` has one for each guard, then the default if there is one."""
 
@@ -197,12 +197,12 @@ class SwitchPlan:
     blocks: tuple["BlockPlan", ...]
 
 
-@frozen(eq=False)
+@frozen(eq=False, repr=False)
 class SelectPlan(SwitchPlan):
     """A switch that takes every case that is true."""
 
 
-@frozen(eq=False)
+@frozen(eq=False, repr=False)
 class WaitPlan:
     """`shown` gives what whoever answers is shown. `form` has the answer's type and schema."""
 
@@ -213,7 +213,7 @@ class WaitPlan:
     seconds: float | None
 
 
-@frozen(eq=False)
+@frozen(eq=False, repr=False)
 class RacePlan:
     """`waits` has the id and the plan of each block's first node."""
 
@@ -221,7 +221,7 @@ class RacePlan:
     blocks: tuple["BlockPlan", ...]
 
 
-@frozen(eq=False)
+@frozen(eq=False, repr=False)
 class LoopPlan:
     params: tuple[Assignment, ...]
     check_params: Check
@@ -231,7 +231,7 @@ class LoopPlan:
     caps: Caps
 
 
-@frozen(eq=False)
+@frozen(eq=False, repr=False)
 class EachPlan:
     over: Evaluate
     item_slot: int
@@ -242,7 +242,7 @@ class EachPlan:
     caps: Caps
 
 
-@frozen(eq=False)
+@frozen(eq=False, repr=False)
 class TryPlan:
     body: "BlockPlan"
     error_slot: int
@@ -264,7 +264,7 @@ Work: TypeAlias = (
 )
 
 
-@frozen(eq=False)
+@frozen(eq=False, repr=False)
 class Edges:
     """For each node of a block, by position: how many it waits for, and which wait for it."""
 
@@ -272,7 +272,7 @@ class Edges:
     followers: tuple[tuple[int, ...], ...]
 
 
-@frozen(eq=False)
+@frozen(eq=False, repr=False)
 class BlockPlan:
     """Without `edges`, the nodes run one after another. `end` gives a value or an `Exit`."""
 
@@ -307,7 +307,7 @@ class Skipped(Exit):
 CalleePlan: TypeAlias = ToolPlan | AgentPlan | GraphPlan
 
 
-@frozen(eq=False)
+@frozen(eq=False, repr=False)
 class Plan:
     """`agents` has those that a run can reach, and `tools` has sources too.
 

@@ -74,7 +74,7 @@ _subtract = _arithmetic(operator.sub, operator.sub, _DECIMAL.subtract)
 
 
 def _add(left: Value, right: Value) -> Value:
-    if isinstance(left, str | list):
+    if isinstance(left, (str, list)):
         _check_length(len(left) + len(right))
         return left + right
     return _add_numbers(left, right)
@@ -86,11 +86,22 @@ def negate(number: Value) -> Value:
 
 def same(left: Value, right: Value) -> bool:
     """Python's `==`, except that in `Json` values, true is not 1."""
-    if isinstance(left, list) and isinstance(right, list):
-        return len(left) == len(right) and all(map(same, left, right))
-    if isinstance(left, dict) and isinstance(right, dict):
-        return left.keys() == right.keys() and all(same(left[key], right[key]) for key in left)
-    return bool(left == right) and isinstance(left, bool) == isinstance(right, bool)
+    return bool(left == right) and _bools_agree(left, right)
+
+
+def _bools_agree(left: Value, right: Value) -> bool:
+    """Of two equal values."""
+    if left is right or type(left) is str:
+        return True
+    if isinstance(left, list):
+        return all(map(_bools_agree, left, right))
+    if isinstance(left, dict):
+        return all(map(_bools_agree, left.values(), map(right.get, left)))
+    return isinstance(left, bool) == isinstance(right, bool)
+
+
+def _is_among(item: Value, items: list[Value]) -> bool:
+    return any(_bools_agree(item, other) for other in items if item == other)
 
 
 def item_at(items: list[Value], index: int) -> Value:
@@ -100,9 +111,9 @@ def item_at(items: list[Value], index: int) -> Value:
 
 
 def as_text(value: Value) -> str:
-    if isinstance(value, Decimal):
-        return format(value, "f")
-    return value if isinstance(value, str) else json_text(value)
+    if isinstance(value, str):
+        return value
+    return format(value, "f") if isinstance(value, Decimal) else json_text(value)
 
 
 def join(parts: list[str], separator: str) -> str:
@@ -139,7 +150,7 @@ BINARY: dict[str, _Binary] = {
     "<=": operator.le,
     ">": operator.gt,
     ">=": operator.ge,
-    "in": lambda item, items: any(same(item, other) for other in items),
+    "in": _is_among,
     "+": _add,
     "-": _subtract,
     "*": _arithmetic(operator.mul, operator.mul, _DECIMAL.multiply),

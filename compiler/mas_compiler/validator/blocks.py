@@ -1,8 +1,9 @@
 """The rules for a workflow's body: every node, and how each block ends."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
-from attrs import define, evolve, frozen
+from attrs import define, evolve
 
 from mas_compiler import ir
 from mas_compiler.diagnostics import listing
@@ -26,19 +27,17 @@ class _OpenLoop:
     exits: int = 0
 
 
-@frozen
-class _Place:
+class _Place(NamedTuple):
     """Where a block stands: what it can name, and the loop that `break` would leave."""
 
     names: Names
     loop: _OpenLoop | None = None
 
     def binding(self, name: str, type_: ir.Type) -> "_Place":
-        return evolve(self, names=self.names.binding({name: type_}))
+        return _Place(self.names.binding({name: type_}), self.loop)
 
 
-@frozen
-class _Ending:
+class _Ending(NamedTuple):
     """A checked block: the names at its end, and whether it can get there."""
 
     typer: Typer

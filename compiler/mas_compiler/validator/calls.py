@@ -1,9 +1,7 @@
 """The rules across calls: no recursion, and no cap above one that encloses it."""
 
 from graphlib import CycleError, TopologicalSorter
-from typing import TypeAlias
-
-from attrs import frozen
+from typing import NamedTuple, TypeAlias
 
 from mas_compiler import ir
 from mas_compiler.ir.limits import amount, spell_cap
@@ -14,8 +12,7 @@ _Caller: TypeAlias = ir.Agent | ir.Graph
 _Scope: TypeAlias = _Caller | ir.Node | ir.Allow
 
 
-@frozen
-class _Declared:
+class _Declared(NamedTuple):
     """The largest value of one cap. `where` is `None` for a `for`'s own concurrency."""
 
     value: float

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from decimal import Decimal
 from enum import Enum
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from attrs import Factory, define, frozen
 
@@ -66,8 +66,7 @@ class Issue:
     member: str = ""
 
 
-@frozen
-class Schedule:
+class Schedule(NamedTuple):
     """A block's nodes in an order that they can run in, and what each waits for."""
 
     order: tuple[ir.Node, ...]
