@@ -34,10 +34,9 @@ class Keys:
         return self._microseconds << _RANDOM_BITS | random.getrandbits(_RANDOM_BITS)
 
 
-def record_creation(journal: Journal, creation: Creation, submission: Submission) -> str:
-    """Returns the run's nonce."""
+def record_creation(journal: Journal, creation: Creation, submission: Submission) -> Event:
     run, nonce = creation.run, os.urandom(16).hex()
-    journal.created = creation
+    journal.extras.created = creation
     journal.totals.owner = run.owner
     data = {
         "workflow": run.workflow,
@@ -47,10 +46,10 @@ def record_creation(journal: Journal, creation: Creation, submission: Submission
     }
     if submission.traceparent:
         data["traceparent"] = submission.traceparent
-    journal.add("execution.created", "", data)
+    created = journal.add("execution.created", "", data)
     if run.owner:
         journal.add("execution.started", "", {})
-    return nonce
+    return created
 
 
 async def reclaim(
@@ -72,7 +71,7 @@ async def reclaim(
         totals.forgiven = claimed.seq
     if run.top_up:
         _raise_caps(journal, last, orjson.loads(run.top_up))
-    journal.transition = Transition("running", owner, run.notices, host.store.now())
+    journal.extras.transition = Transition("running", owner, run.notices, host.store.now())
     state = RunState(run.id, created.data["nonce"], journal, host, bindings, inbox)
     return state, created.data["input"]
 
@@ -80,7 +79,9 @@ async def reclaim(
 def _raise_caps(journal: Journal, last: Event, top_up: dict[str, float]) -> None:
     """For the run, and for the scope that ran out. Other scopes keep their own caps."""
     spent_cap, spent_scope = last.data.get("cap", (None, ""))
+    raised = {scope: dict(caps) for scope, caps in journal.totals.raised.items()}
     for cap, value in top_up.items():
         for scope in {"", without_indexes(spent_scope) if cap == spent_cap else ""}:
-            raised = journal.totals.raised.setdefault(scope, {})
-            raised[cap] = max(value, raised.get(cap, 0))
+            caps = raised.setdefault(scope, {})
+            caps[cap] = max(value, caps.get(cap, 0))
+    journal.totals.raised = raised

@@ -2,19 +2,21 @@
 
 import asyncio
 import logging
+from collections.abc import Callable
 from typing import Any
 
 from mas_actors import errors
 from mas_actors.actors.inbox import Inbox
-from mas_actors.actors.run import CANCELLED, Ending, RunActor, Stop, Walk, root_scope
+from mas_actors.actors.run import CANCELLED, Ending, RunActor, Stop, Walk
 from mas_actors.actors.scope import Host, RunState
 from mas_actors.archive import Archive
 from mas_actors.binding import Binder, Bindings
 from mas_actors.claims import Keys, reclaim, record_creation
 from mas_actors.identity import Identity
+from mas_actors.journal.events import Event
 from mas_actors.journal.journal import Journal
 from mas_actors.journal.writer import JournalWriter
-from mas_actors.latch import Latch
+from mas_actors.latch import BARE_CONTEXT, Latch
 from mas_actors.logs import RunLog, logger
 from mas_actors.submission import Submission
 from mas_actors.telemetry.observer import Telemetry
@@ -26,21 +28,27 @@ from mas_stores import Creation, Run
 class ActiveRun:
     """A run while this engine has it. `ending` stays `None` if its claim was lost."""
 
-    __slots__ = ("_over", "actor", "ending", "is_over", "journal")
+    __slots__ = ("_on_end", "_over", "actor", "ending", "is_over", "journal")
 
-    def __init__(self, actor: RunActor) -> None:
+    def __init__(self, actor: RunActor, on_end: Callable[["ActiveRun"], None]) -> None:
         self.actor = actor
         self.journal = actor.run.journal
         self.ending: Ending | None = None
         self.is_over = False
+        self._on_end = on_end
         self._over = Latch()
 
-    async def wait(self) -> None:
-        if not self.is_over:
-            await self._over.wait()
+    def wait(self) -> "asyncio.Future[None]":
+        over = self._over.wait()
+        if self.is_over:
+            self._over.open()
+        return over
 
-    def finish(self, ending: Ending | None) -> None:
-        self.ending, self.is_over = ending, True
+    def __call__(self, task: "asyncio.Task[Ending | None]") -> None:
+        """The actor's task has ended."""
+        self.ending = None if task.cancelled() or task.exception() else task.result()
+        self.is_over = True
+        self._on_end(self)
         self._over.open()
 
 
@@ -76,18 +84,20 @@ class Dispatcher:
         self._binder = binder
         self._ceilings = ceilings
         self._keys = Keys()
-        self._actors: dict[Any, None] = {}
+        # Bound once, and not for each run.
+        self._post, self._see_out = self.writer.post, self._on_end
 
     def create(self, submission: Submission, owner: str, home: str | None) -> ActiveRun | Journal:
         """Starts a run at once, unless it has to wait for its exclusive key."""
         workflow = submission.workflow
         bindings = self._binder.bind(workflow, workflow.python)
-        journal, nonce = self._record(submission, None if submission.exclusive else owner, home)
+        journal, created = self._record(submission, None if submission.exclusive else owner, home)
         self.lend(journal.key, workflow)
         if submission.exclusive:
             journal.flush()
             return journal
-        journal.observer = self.telemetry.observer_of(journal)
+        journal.observer = self.telemetry.observer_of(journal, created)
+        nonce = created.data["nonce"]
         inbox = Inbox(submission.id, journal, self.store)
         state = RunState(submission.id, nonce, journal, self._host, bindings, inbox)
         return self.launch(state, Walk(workflow.plan, submission.input))
@@ -144,9 +154,9 @@ class Dispatcher:
     def launch(self, state: RunState, walk: Walk, stop: Stop | None = None) -> ActiveRun:
         if self.is_closing:
             raise errors.Closed
-        actor = RunActor(root_scope(state, walk.plan, self._ceilings, self._actors))
-        self.active[state.journal.key] = active = ActiveRun(actor)
-        actor.start(walk).add_done_callback(lambda task: self._on_end(active, task))
+        actor = RunActor(state, walk.plan, self._ceilings)
+        self.active[state.journal.key] = active = ActiveRun(actor, self._see_out)
+        actor.start(walk).add_done_callback(active, context=BARE_CONTEXT)
         if stop:
             actor.tell(stop)
         self.telemetry.count_active(len(self.active))
@@ -176,7 +186,9 @@ class Dispatcher:
         await self.identity.retire()
 
     async def _observe_again(self, run: Run, journal: Journal) -> None:
-        journal.observer = observer = self.telemetry.observer_of(journal)
+        created = journal.latest("run", "")
+        assert created
+        journal.observer = observer = self.telemetry.observer_of(journal, created)
         if observer and journal.totals.deaths:
             await observer.recall_after_death(self.archive.events(run, 0))
         elif observer:
@@ -184,7 +196,7 @@ class Dispatcher:
 
     def _record(
         self, submission: Submission, owner: str | None, home: str | None
-    ) -> tuple[Journal, str]:
+    ) -> tuple[Journal, Event]:
         workflow, now, exclusive = submission.workflow, self.store.now(), submission.exclusive
         program = self.archive.program(workflow)
         run = Run(
@@ -205,14 +217,13 @@ class Dispatcher:
         return journal, record_creation(journal, creation, submission)
 
     def _journal(self, run: Run) -> Journal:
-        return Journal(run, self.writer.post)
+        return Journal(run, self._post)
 
-    def _on_end(self, active: ActiveRun, task: "asyncio.Task[Ending | None]") -> None:
-        del self.active[active.journal.key], self._actors[active.actor]
-        ending = None if task.cancelled() or task.exception() else task.result()
+    def _on_end(self, active: ActiveRun) -> None:
+        del self.active[active.journal.key]
+        ending = active.ending
         if ending and ending.status in ("completed", "cancelled"):
             self.forget_lender(active.journal.key)
-        active.finish(ending)
         self.stirred.set()
         self.telemetry.count_active(len(self.active))
         if logger.isEnabledFor(logging.INFO):

@@ -3,12 +3,11 @@
 import asyncio
 import logging
 import os
+import sys
 from collections.abc import Awaitable, Callable, Iterable, Mapping
-from contextlib import AsyncExitStack
+from contextlib import AbstractContextManager, AsyncExitStack, nullcontext
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self, TypeVar
-
-import anyio
 
 from mas_actors import errors
 from mas_actors.actors.run import RunActor
@@ -20,6 +19,7 @@ from mas_actors.handle import RunHandle
 from mas_actors.identity import Identity
 from mas_actors.journal.journal import Journal
 from mas_actors.journal.watching import Watches
+from mas_actors.journal.writer import MOST_RUNS_IN_BATCH
 from mas_actors.models.adapters import MessageAdapter
 from mas_actors.models.binder import ModelBinder
 from mas_actors.models.messages import ModelClient
@@ -114,6 +114,8 @@ class Engine(Operations):
         self._redact = redact
         self._grace = grace
         self._lease = lease
+        # A crowd of new runs comes in as fast as it can be stored, and takes no memory before.
+        self._starting = asyncio.Semaphore(MOST_RUNS_IN_BATCH)
         self._telemetry = Telemetry(tracer_provider, meter_provider, redact, trace_payloads)
 
     async def __aenter__(self) -> Self:
@@ -147,7 +149,7 @@ class Engine(Operations):
 
     async def __aexit__(self, *exception: object) -> None:
         # A host that is itself being cancelled still owes its runs their last commits.
-        with anyio.CancelScope(shield=True):
+        with _shielded():
             await self._closing.aclose()
 
     async def drain(self) -> None:
@@ -167,6 +169,8 @@ class Engine(Operations):
         handle = await self.start(
             workflow, input, run_id=run_id, labels=labels, traceparent=traceparent, keep=False
         )
+        if handle.active:
+            await handle.active.wait()  # Waiting from here holds less memory for each run.
         return await handle.result(through_waits=False)
 
     async def start(
@@ -264,15 +268,16 @@ class Engine(Operations):
         store = self._dispatcher.store
         while True:
             try:
-                begun = create()
+                async with self._starting:
+                    begun = create()
+                    journal = begun.journal if isinstance(begun, ActiveRun) else begun
+                    if await _is_stored(journal):
+                        return begun
             except errors.Refused:
                 # A stored run is judged by its own version, which may need less than this one.
                 if await store.run(run_id):
                     return None
                 raise
-            journal = begun.journal if isinstance(begun, ActiveRun) else begun
-            if await _is_stored(journal):
-                return begun
             self._dispatcher.forget_lender(journal.key)
             if await store.run(run_id):
                 return None
@@ -297,6 +302,15 @@ class Engine(Operations):
         if active:
             await _is_stored(active.journal)
         return RunHandle(run.id, dispatcher, active, workflow)
+
+
+def _shielded() -> AbstractContextManager[object]:
+    """From anyio's cancel scopes, which a host that has not imported it cannot be in."""
+    if "anyio" not in sys.modules:
+        return nullcontext()
+    import anyio
+
+    return anyio.CancelScope(shield=True)
 
 
 def _by_name(workflows: Iterable[Workflow[Any, Any]]) -> dict[str, Workflow[Any, Any]]:

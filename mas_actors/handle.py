@@ -30,6 +30,8 @@ class RunHandle(Generic[Out]):
     the call that gave the handle found the run there already.
     """
 
+    __slots__ = ("_dispatcher", "_returns", "_takes_up", "active", "id", "is_new", "joined_after")
+
     def __init__(
         self,
         run_id: str,
@@ -44,8 +46,7 @@ class RunHandle(Generic[Out]):
         self.is_new = is_new
         self.joined_after = active.journal.first_seq - 1 if active else 0
         self._dispatcher = dispatcher
-        self._archive = dispatcher.archive
-        self._active = active
+        self.active = active
         self._takes_up = takes_up
         self._returns = workflow.python.returns if workflow else Any
 
@@ -79,7 +80,7 @@ class RunHandle(Generic[Out]):
                 watch.has_changed = False
                 try:
                     run = await self._row()
-                    async for event in self._archive.events(run, after):
+                    async for event in self._dispatcher.archive.events(run, after):
                         for delta in watch.deltas(after) if event.kind in _REPLY_ENDS else ():
                             yield delta
                         yield event
@@ -114,8 +115,8 @@ class RunHandle(Generic[Out]):
     async def _ending(self, *, through_waits: bool = True) -> Ending:
         pauses = None
         while True:
-            if self._active:
-                if ending := await self._see_out(self._active):
+            if self.active:
+                if ending := await self._see_out(self.active):
                     return ending
                 pauses = None
             pauses = pauses or _pauses()
@@ -128,13 +129,13 @@ class RunHandle(Generic[Out]):
     async def _look(self, pause: float, *, through_waits: bool) -> Ending | None:
         dispatcher, run = self._dispatcher, await self._row()
         if run.status in ENDED:
-            return await self._archive.ending(run)
+            return await self._dispatcher.archive.ending(run)
         until_due = inf if run.due_at is None else run.due_at - dispatcher.store.now()
         if until_due <= 0 or run.owner:
-            self._active = await dispatcher.claim(run) if self._takes_up else None
+            self.active = await dispatcher.claim(run) if self._takes_up else None
         elif not through_waits:
             await self._raise_if_stuck(run)
-        if not self._active:
+        if not self.active:
             with dispatcher.watches.watch(run.id) as watch:
                 await watch.wait(min(pause, until_due) if until_due > 0 else pause)
         return None
@@ -143,7 +144,7 @@ class RunHandle(Generic[Out]):
         store = self._dispatcher.store
         blocker = await store.holder(run.exclusive) if run.exclusive else run
         if blocker and await self._needs_an_outsider(blocker):
-            pending = await self._archive.pending(run)
+            pending = await self._dispatcher.archive.pending(run)
             if pending and await self._row() == run:
                 raise errors.RunWaiting(run.id, pending)
 
@@ -156,8 +157,9 @@ class RunHandle(Generic[Out]):
         return run.status in ENDED or not is_asleep
 
     async def _see_out(self, active: ActiveRun) -> Ending | None:
-        await active.wait()
-        self._active = None
+        if not active.is_over:
+            await active.wait()
+        self.active = None
         loss = active.journal.loss
         if loss and not isinstance(loss, Conflict):
             raise loss
@@ -166,7 +168,7 @@ class RunHandle(Generic[Out]):
     async def _row(self) -> Run:
         if self._dispatcher.is_closing:
             raise errors.Closed
-        return await self._archive.whole_run(self.id)
+        return await self._dispatcher.archive.whole_run(self.id)
 
 
 def _pauses() -> Iterator[float]:

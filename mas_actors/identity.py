@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from time import monotonic
 
+from mas_actors.latch import Latch
 from mas_stores import Presence, Store, StoreError
 
 SECOND_LOOK_AFTER = 0.3
@@ -19,7 +20,7 @@ class Identity:
         self._lease = lease
         self._presence: Presence | None = None
         self._renew_at = 0.0
-        self._renewing = asyncio.Lock()
+        self._renewal: Latch | None = None
 
     @property
     def id(self) -> str | None:
@@ -27,13 +28,24 @@ class Identity:
 
     async def vouch(self) -> str:
         """The engine's id, under a lease that has most of its time left."""
-        if self._presence is None or monotonic() >= self._renew_at:
-            async with self._renewing:
-                self._presence = self._presence or await self._claims.announce()
-                if (now := monotonic()) >= self._renew_at:
-                    await self._claims.renew(self._presence.id, self._lease)
-                    self._renew_at = now + self.renew_every
+        # Not a lock, which would let a crowd of new runs through one at a time, each to a commit.
+        while self._presence is None or monotonic() >= self._renew_at:
+            if self._renewal is None:
+                return await self._renew()
+            await self._renewal.wait()
         return self._presence.id
+
+    async def _renew(self) -> str:
+        self._renewal = renewal = Latch()
+        try:
+            self._presence = self._presence or await self._claims.announce()
+            now = monotonic()
+            await self._claims.renew(self._presence.id, self._lease)
+            self._renew_at = now + self.renew_every
+            return self._presence.id
+        finally:
+            self._renewal = None
+            renewal.open()
 
     async def gone_among(self, owners: Iterable[str]) -> set[str]:
         """Those that have died or frozen.

@@ -1,6 +1,10 @@
 """A wake-up call that is cheap enough to have one for every run."""
 
 import asyncio
+from contextvars import Context
+
+# For the engine's own callbacks, each of which would otherwise get a copy of the host's.
+BARE_CONTEXT = Context()
 
 
 class Latch:
@@ -9,15 +13,18 @@ class Latch:
     __slots__ = ("_waiters",)
 
     def __init__(self) -> None:
-        self._waiters: list[asyncio.Future[None]] = []
+        self._waiters: list[asyncio.Future[None]] | None = None
 
     def wait(self) -> "asyncio.Future[None]":
         waiter: asyncio.Future[None] = asyncio.get_running_loop().create_future()
-        self._waiters.append(waiter)
+        if self._waiters:
+            self._waiters.append(waiter)
+        else:
+            self._waiters = [waiter]
         return waiter
 
     def open(self) -> None:
-        for waiter in self._waiters:
+        waiters, self._waiters = self._waiters, None
+        for waiter in waiters or ():
             if not waiter.done():
                 waiter.set_result(None)
-        self._waiters.clear()

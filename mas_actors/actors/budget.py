@@ -64,6 +64,9 @@ class Account:
         self.reading()
         self._since = None
 
+    def out_of_time(self) -> CapSpent:
+        return self.spent_out("time", self.path)
+
     def spent_out(self, cap: str, path: str) -> CapSpent:
         value = self.caps[cap]
         if self.ceilings.get(cap) == value:

@@ -12,6 +12,7 @@ from types import TracebackType
 
 from mas_actors.actors.outcomes import Aborted, Failure, Uncertain
 from mas_actors.journal.clock import Clock
+from mas_actors.latch import BARE_CONTEXT
 
 INSIST_EVERY = 1.0
 SHORTEST_WAIT = 0.01
@@ -156,6 +157,8 @@ class Deadline:
         """The clock may have stood still since the timer was set."""
         if (left := self._token.due - self._clock.now()) > 0:
             wait = max(left, SHORTEST_WAIT)
-            self._timer = asyncio.get_running_loop().call_later(wait, self._watch)
+            self._timer = asyncio.get_running_loop().call_later(
+                wait, self._watch, context=BARE_CONTEXT
+            )
         else:
             self._token.cancel("time ran out")

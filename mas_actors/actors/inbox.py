@@ -87,7 +87,7 @@ class Inbox:
             wait = Wait(
                 journal.key, event.seq, path, question.kind, request, deadline, signal, race
             )
-            journal.waits.append(wait)
+            journal.extras.waits.append(wait)
             self._keep(event)
             self._is_behind |= signal is not None  # The signal may have come already.
 
@@ -96,7 +96,7 @@ class Inbox:
         journal, known = self._journal, {"tool": intent["tool"], "reason": reason}
         event = journal.add("tool.uncertain", path, {"attempt": intent["attempt"], **known})
         request = encode_json({**known, "args": intent["args"], "holder": holder})
-        journal.waits.append(Wait(journal.key, event.seq, path, RESOLUTION, request))
+        journal.extras.waits.append(Wait(journal.key, event.seq, path, RESOLUTION, request))
         self._keep(event)
 
     def withdraw(self, path: str) -> None:
@@ -105,7 +105,7 @@ class Inbox:
             if event.kind == "wait.opened":
                 del self._open[event.seq]
                 self._journal.add("wait.withdrawn", event.path, {})
-                self._journal.withdrawn.append(event.seq)
+                self._journal.extras.withdrawn.append(event.seq)
                 if "signal" in event.data:
                     self._fall_behind()  # A signal that had just reached it goes to another wait.
 

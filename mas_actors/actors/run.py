@@ -1,5 +1,6 @@
 """The actor at the root of a run. It claims the run, walks it, and records how that ended."""
 
+from functools import lru_cache
 from typing import Any
 
 from attrs import frozen
@@ -10,7 +11,7 @@ from mas_actors.actors.cancellation import Cancellation
 from mas_actors.actors.outcomes import Aborted, CapSpent, Failure, Parked, Uncertain
 from mas_actors.actors.scope import Actor, RunState, Scope
 from mas_actors.actors.supervision import time_cap
-from mas_actors.executor import RunWorkflow, run_workflow
+from mas_actors.executor import NO_STATE, RunWorkflow, run_workflow
 from mas_actors.journal.events import Kind
 from mas_actors.journal.journal import Abandoned
 from mas_actors.logs import RunLog
@@ -66,12 +67,9 @@ CANCELLED = Ending(
 )
 
 
-def root_scope(run: RunState, plan: Plan, ceilings: Caps, children: dict[Any, None]) -> Scope:
-    """The engine's side of a run, from which the run's actor derives its tokens."""
-    totals = run.journal.totals
-    account = Account("", {**plan.default_caps, **plan.entry.caps}, totals, ceilings)
-    budget = Budget(None, (account,), totals)
-    return Scope(run, budget, Cancellation(), children, False, totals.forgiven)
+@lru_cache(maxsize=256)
+def _caps_of(plan: Plan) -> Caps:
+    return {**plan.default_caps, **plan.entry.caps}
 
 
 class RunActor(Actor[Walk, Ending | None]):
@@ -80,8 +78,11 @@ class RunActor(Actor[Walk, Ending | None]):
     __slots__ = ("_stop",)
     kind = "run"
 
-    def __init__(self, parent: Scope) -> None:
-        super().__init__(parent, "")
+    def __init__(self, run: RunState, plan: Plan, ceilings: Caps) -> None:
+        totals = run.journal.totals
+        budget = Budget(None, (Account("", _caps_of(plan), totals, ceilings),), totals)
+        Scope.__init__(self, run, budget, Cancellation(), None, False, totals.forgiven)
+        self.path = ""
         self._stop: Stop | None = None
 
     def tell(self, stop: Stop) -> None:
@@ -92,31 +93,30 @@ class RunActor(Actor[Walk, Ending | None]):
         self.cancellation.cancel(reason, stop.grace)
 
     async def receive(self, message: Walk) -> Ending | None:
-        journal, inbox = self.run.journal, self.run.inbox
-        journal.on_loss = lambda: self.cancellation.cancel("the run's claim was lost")
+        self.run.journal.token = self.cancellation
         try:
-            ending = await self._walk(message)
-            if ending.status == "cancelled":
-                inbox.withdraw("")
-            self.budget.restate()
-            kind: Kind = "execution.ended" if ending.status in ENDED else "execution.suspended"
-            journal.add(kind, "", ending.to_json())
-            now = self.run.host.store.now()
-            due_at = now if ending.status == "queued" else inbox.due_at()
-            journal.transition = Transition(ending.status, None, inbox.notices, now, due_at)
-            await journal.sync()
+            return await self._leave(await self._walk(message))
         except Abandoned:
             return None
         finally:
-            journal.on_loss = None
-            inbox.close()
-        return ending
+            self.run.inbox.close()
 
     async def _walk(self, walk: Walk) -> Ending:
+        """Walks again for as long as that can find something new."""
+        inbox, call = self.run.inbox, RunWorkflow(walk.plan.entry, walk.input, NO_STATE)
         try:
             self.cancellation.check()
             with time_cap(self) as token:
-                output = await self._until_parked(walk, self.under(self.budget, token))
+                scope = await self._caught_up(token)
+                while True:
+                    news = inbox.news
+                    try:
+                        output = (await run_workflow(call, scope, ""))["output"]
+                        break
+                    except Parked:
+                        await inbox.catch_up()
+                        if inbox.news == news:
+                            raise
             return Ending("completed", output)
         except (Aborted, Parked, Failure) as error:
             return self._ending(error)
@@ -127,22 +127,26 @@ class RunActor(Actor[Walk, Ending | None]):
             message = f"the engine met {type(error).__name__}: {error}"
             return self._ending(Failure(errors.INTERNAL, message, ""))
 
-    async def _until_parked(self, walk: Walk, scope: Scope) -> Value:
-        """Walks again for as long as that can find something new."""
-        inbox, call = self.run.inbox, RunWorkflow(walk.plan.entry, walk.input, {})
-        await inbox.catch_up()
-        journal = self.run.journal
+    async def _caught_up(self, token: Cancellation) -> Scope:
+        journal, scope = self.run.journal, self.under(self.budget, token)
+        await self.run.inbox.catch_up()
         if scope.forgiven == journal.first_seq:
             # Nobody could answer a failed run, so its resume also voids what expired meanwhile.
             scope.forgiven = journal.totals.forgiven = journal.last_seq
-        while True:
-            news = inbox.news
-            try:
-                return (await run_workflow(call, scope, ""))["output"]
-            except Parked:
-                await inbox.catch_up()
-                if inbox.news == news:
-                    raise
+        return scope
+
+    async def _leave(self, ending: Ending) -> Ending:
+        journal, inbox = self.run.journal, self.run.inbox
+        if ending.status == "cancelled":
+            inbox.withdraw("")
+        self.budget.restate()
+        kind: Kind = "execution.ended" if ending.status in ENDED else "execution.suspended"
+        journal.add(kind, "", ending.to_json())
+        now = self.run.host.store.now()
+        due_at = now if ending.status == "queued" else inbox.due_at()
+        journal.extras.transition = Transition(ending.status, None, inbox.notices, now, due_at)
+        await journal.sync()
+        return ending
 
     def _ending(self, error: Aborted | Parked | Failure) -> Ending:
         if self._stop and self._stop.ending:

@@ -1,9 +1,9 @@
 """Scopes and actors."""
 
 import asyncio
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar, cast
 
-from attrs import define
+from attrs import Factory, define
 
 from mas_actors.actors.budget import Budget
 from mas_actors.actors.cancellation import Cancellation
@@ -18,17 +18,18 @@ Message = TypeVar("Message")
 Reply = TypeVar("Reply")
 
 
-@define
+@define(eq=False)
 class Host:
-    """What the engine lends to all of its runs."""
+    """What the engine lends to all of its runs. `actors` has each one at work, with its parent."""
 
     store: Store
     grace: float
     deps: object
     watches: Watches
+    actors: dict["Actor[Any, Any]", "Actor[Any, Any]"] = Factory(dict)
 
 
-@define
+@define(eq=False)
 class RunState:
     """What all of a run's actors share."""
 
@@ -42,7 +43,7 @@ class RunState:
 
 @define(eq=False)
 class Scope:
-    """Where work happens: under which tokens, and whose children its actors become.
+    """Where work happens: under which tokens, and in which actor, if it is not one itself.
 
     In a `concurrent` scope other work of the same run may be going on. Failures recorded
     before event `forgiven` are void, so the calls that had them are made again.
@@ -51,12 +52,16 @@ class Scope:
     run: RunState
     budget: Budget
     cancellation: Cancellation
-    children: dict["Actor[Any, Any]", None]
+    owner: "Actor[Any, Any] | None"
     concurrent: bool
     forgiven: int
 
     def under(self, budget: Budget, cancellation: Cancellation) -> "Scope":
-        return Scope(self.run, budget, cancellation, self.children, self.concurrent, self.forgiven)
+        return Scope(self.run, budget, cancellation, self.actor, self.concurrent, self.forgiven)
+
+    @property
+    def actor(self) -> "Actor[Any, Any]":
+        return self.owner or cast("Actor[Any, Any]", self)
 
     def sum_up(self, start: Event) -> None:
         """Lets recovery skip everything since `start`, where all of it was this scope's."""
@@ -80,7 +85,7 @@ class Actor(Scope, Generic[Message, Reply]):
     The parent awaits it, so it cannot outlive the parent, and its failure becomes the parent's.
     """
 
-    __slots__ = ("_siblings", "message", "path", "task")
+    __slots__ = ("message", "path", "task")
 
     kind: ClassVar[str]
     message: Message
@@ -90,23 +95,26 @@ class Actor(Scope, Generic[Message, Reply]):
         self.run = parent.run
         self.budget = parent.budget.child()
         self.cancellation = Cancellation(parent.cancellation)
-        self.children = {}
+        self.owner = None
         self.concurrent = parent.concurrent
         self.forgiven = parent.forgiven
         self.path = path
-        self._siblings = parent.children
+        self.run.host.actors[self] = parent.actor
+
+    @property
+    def children(self) -> list["Actor[Any, Any]"]:
+        return [actor for actor, parent in self.run.host.actors.items() if parent is self]
 
     def start(self, message: Message) -> "asyncio.Task[Reply]":
         self.message = message
-        self._siblings[self] = None
-        self.task = asyncio.get_running_loop().create_task(self.receive(message))
+        self.task = asyncio.get_running_loop().create_task(self.receive(message), name=self.kind)
         return self.task
 
     async def ask(self, message: Message) -> Reply:
         try:
             return await self.start(message)
         finally:
-            del self._siblings[self], self.task
+            del self.run.host.actors[self], self.task
 
     async def receive(self, message: Message) -> Reply:
         raise NotImplementedError

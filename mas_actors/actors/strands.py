@@ -5,8 +5,6 @@ from collections.abc import Awaitable, Callable
 from types import TracebackType
 from typing import Self, TypeAlias
 
-import anyio
-
 from mas_actors.actors.cancellation import Cancellation
 from mas_actors.actors.outcomes import Aborted, Failure, Parked, Uncertain
 from mas_actors.actors.scope import Scope
@@ -25,7 +23,7 @@ class Strands:
     def __init__(self, parent: Scope) -> None:
         self.scope = parent.under(parent.budget, Cancellation(parent.cancellation))
         self.scope.concurrent = True
-        self._group = anyio.create_task_group()
+        self._group = asyncio.TaskGroup()
         self._failure: Failure | None = None
         self._uncertain: Uncertain | None = None
         self._bug: Exception | None = None
@@ -41,7 +39,7 @@ class Strands:
 
     def start(self, work: Work) -> None:
         self._busy += 1
-        self._group.start_soon(self._strand, work)
+        self._group.create_task(self._strand(work))
 
     async def __aexit__(
         self,

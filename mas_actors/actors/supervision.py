@@ -3,7 +3,6 @@
 import asyncio
 import random
 from collections.abc import Awaitable, Callable
-from functools import partial
 from types import TracebackType
 from typing import TypeVar
 
@@ -59,8 +58,7 @@ def time_cap(scope: Scope) -> Deadline:
     """For the time that the scope's own account has left."""
     account = scope.budget.accounts[0]
     left = account.caps["time"] - account.spent.get("time", 0)
-    failure = partial(account.spent_out, "time", account.path)
-    return Deadline(scope.cancellation, account.clock, left, failure)
+    return Deadline(scope.cancellation, account.clock, left, account.out_of_time)
 
 
 async def timed(

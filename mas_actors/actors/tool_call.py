@@ -2,12 +2,13 @@
 
 import asyncio
 import hashlib
+from collections.abc import Awaitable
 from concurrent.futures import Future
 from functools import partial
 from traceback import walk_tb
-from typing import Any
+from typing import Any, cast
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from mas_actors import errors
 from mas_actors.actors.cancellation import Interruptible, Overdue
@@ -44,20 +45,26 @@ class CallTool:
     is_paid_for: bool
 
 
-async def call_tool(scope: Scope, path: str, tool: ToolPlan, args: Value, policy: Policy) -> Value:
+def call_tool(
+    scope: Scope, path: str, tool: ToolPlan, args: Value, policy: Policy
+) -> Awaitable[Value]:
     """The recorded result, else a new call's. Raises `Invalid` if the arguments are refused."""
     if policy.restarts:
         attempt = partial(call_tool, path=path, tool=tool, args=args, policy=policy.once())
-        return await supervise(scope, path, policy, attempt)
-    last = scope.run.journal.latest("tool", path)
-    if last is None:
-        return await ToolCallActor(scope, path).ask(CallTool(tool, args, 1, policy.timeout, False))
+        return supervise(scope, path, policy, attempt)
+    call = CallTool(tool, args, 1, policy.timeout, False)
+    if last := scope.run.journal.latest("tool", path):
+        return _call_again(scope, last, call)
+    return ToolCallActor(scope, path).ask(call)
+
+
+async def _call_again(scope: Scope, last: Event, call: CallTool) -> Value:
     if last.kind == "tool.completed":
-        return tool.contract.check_output(last.data["output"])
+        return call.tool.contract.check_output(last.data["output"])
     _raise_if_it_stands(last, scope)
-    is_lost_read = last.kind == "tool.started" and tool.declared.effect == "read"
-    call = CallTool(tool, args, last.data["attempt"] + 1, policy.timeout, is_lost_read)
-    return await ToolCallActor(scope, path).ask(call)
+    is_lost_read = last.kind == "tool.started" and call.tool.declared.effect == "read"
+    again = evolve(call, attempt=last.data["attempt"] + 1, is_paid_for=is_lost_read)
+    return await ToolCallActor(scope, last.path).ask(again)
 
 
 def _raise_if_it_stands(last: Event, scope: Scope) -> None:
@@ -78,56 +85,59 @@ class ToolCallActor(Actor[CallTool, Value]):
     kind = "tool"
 
     async def receive(self, message: CallTool) -> Value:
-        journal, tool = self.run.journal, message.tool
-        self._thread: Future[None] | None = None
-        bound = self.run.bindings.tools[tool.name]
+        bound = self.run.bindings.tools[message.tool.name]
         arguments = bound.arguments(message.args)
+        if bound.wants_context:
+            arguments["ctx"] = CallContext(self)
+        self._thread: Future[None] | None = None
         reservation = Reservation(self, "tool_calls")
         try:
-            await reservation.take(self.path, is_paid_for=message.is_paid_for)
-            effect = tool.declared.effect
-            intent = {"tool": tool.name, "args": message.args, "effect": effect}
-            intent["attempt"] = message.attempt
-            started = journal.add("tool.started", self.path, intent)
-            self.budget.keep(message.args)
-            if effect == "read" and journal.is_claimed and not journal.is_far_ahead:
-                journal.flush()
-            else:
-                await journal.sync()
-            if self.cancellation.reason:
-                reservation.refund()
-                raise self._abort()
-            with journal.observing(started):
-                return await self._call(bound, arguments, intent)
+            intent = await self._declare(reservation)
+            if observer := self.run.journal.observer:
+                observer.enter(intent)
+            grace = self.run.host.grace if message.tool.declared.effect == "effectful" else 0
+            try:
+                with Interruptible(self.cancellation, grace, message.timeout):
+                    returned = await self._call(bound, arguments)
+                output = bound.output(self.run.id, message.args, returned)
+            except INTERRUPTIONS:
+                raise
+            except BaseException as error:
+                raise await self._ending(error, intent.data) from None
+            return self._complete(output)
         finally:
             reservation.settle()
 
-    async def _call(
-        self, bound: BoundTool, arguments: dict[str, Any], intent: dict[str, Any]
-    ) -> Value:
-        call = self.message
-        if bound.wants_context:
-            arguments["ctx"] = CallContext(self)
-        try:
-            grace = self.run.host.grace if intent["effect"] == "effectful" else 0
-            with Interruptible(self.cancellation, grace, call.timeout):
-                if bound.is_async:
-                    returned = await bound.function(**arguments)
-                else:
-                    self._thread = Future()
-                    returned = await bound.in_thread(arguments, self._thread)
-            output = bound.output(self.run.id, call.args, returned)
-        except INTERRUPTIONS:
-            raise
-        except BaseException as error:
-            raise await self._ending(error, intent) from None
-        self.run.journal.add(
-            "tool.completed", self.path, {"attempt": call.attempt, "output": output}
-        )
+    async def _declare(self, reservation: Reservation) -> Event:
+        """Returns once the call may be made."""
+        journal, call = self.run.journal, self.message
+        await reservation.take(self.path, is_paid_for=call.is_paid_for)
+        name, effect = call.tool.name, call.tool.declared.effect
+        data = {"tool": name, "args": call.args, "effect": effect, "attempt": call.attempt}
+        intent = journal.add("tool.started", self.path, data)
+        self.budget.keep(call.args)
+        if effect == "read" and journal.is_claimed and not journal.is_far_ahead:
+            journal.flush()
+        else:
+            await journal.sync()
+        if self.cancellation.reason:
+            reservation.refund()
+            raise self._abort()
+        return intent
+
+    def _call(self, bound: BoundTool, arguments: dict[str, Any]) -> Awaitable[Any]:
+        if bound.is_async:
+            return cast(Awaitable[Any], bound.function(**arguments))
+        self._thread = Future()
+        return bound.in_thread(arguments, self._thread)
+
+    def _complete(self, output: Value) -> Value:
+        journal, call = self.run.journal, self.message
+        journal.add("tool.completed", self.path, {"attempt": call.attempt, "output": output})
         self.budget.keep(output)
-        totals = self.run.journal.totals
-        if intent["effect"] == "effectful" and self.cancellation.is_overdue(totals.clock.now()):
-            totals.late_effects.append(self.path)
+        totals, is_effectful = journal.totals, call.tool.declared.effect == "effectful"
+        if is_effectful and self.cancellation.is_overdue(totals.clock.now()):
+            totals.late_effects = (*totals.late_effects, self.path)
         return output
 
     async def _ending(self, error: BaseException, intent: dict[str, Any]) -> Exception:

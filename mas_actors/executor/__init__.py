@@ -5,6 +5,6 @@ run's input and its recorded events, so nothing else needs to be saved.
 """
 
 from mas_actors.executor import branches, loops, waits
-from mas_actors.executor.steps import RunWorkflow, run_workflow
+from mas_actors.executor.steps import NO_STATE, RunWorkflow, run_workflow
 
-__all__ = ["RunWorkflow", "branches", "loops", "run_workflow", "waits"]
+__all__ = ["NO_STATE", "RunWorkflow", "branches", "loops", "run_workflow", "waits"]

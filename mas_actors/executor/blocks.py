@@ -30,37 +30,37 @@ def performs(kind: type) -> Callable[[P], P]:
 
 async def run_block(block: BlockPlan, scope: Scope, frame: Frame, path: str) -> Value:
     """The block's result, or the `Exit` that ended it."""
-    prefix = f"{path}/" if path else ""
     if block.edges:
-        if exit_ := await _run_graph(block.nodes, block.edges, scope, frame, prefix):
-            return exit_
-    else:
-        for node in block.nodes:
-            if exit_ := await _run_node(node, scope, frame, prefix + node.id):
-                return exit_
+        return await _run_graph(block, block.edges, scope, frame, path)
+    for node in block.nodes:
+        at = f"{path}/{node.id}" if path else node.id
+        try:
+            result = await _PERFORMERS[type(node.work)](node.work, scope, frame, at)
+            if isinstance(result, Exit):
+                return result
+            frame[node.slot] = result
+            if node.pushes:
+                _push(node, frame)
+        except Invalid as invalid:
+            raise Failure(errors.INVALID, str(invalid), at) from None
+    return _end(block, frame, path)
+
+
+def _push(node: NodePlan, frame: Frame) -> None:
+    for slot, value in [(push.slot, push.value(frame)) for push in node.pushes]:
+        frame[slot] = value
+
+
+def _end(block: BlockPlan, frame: Frame, path: str) -> Value:
     try:
         return block.end(frame)
     except Invalid as invalid:
         raise Failure(errors.INVALID, str(invalid), path) from None
 
 
-async def _run_node(node: NodePlan, scope: Scope, frame: Frame, path: str) -> Exit | None:
-    try:
-        result = await _PERFORMERS[type(node.work)](node.work, scope, frame, path)
-        if isinstance(result, Exit):
-            return result
-        frame[node.slot] = result
-        if node.pushes:
-            for slot, value in [(push.slot, push.value(frame)) for push in node.pushes]:
-                frame[slot] = value
-    except Invalid as invalid:
-        raise Failure(errors.INVALID, str(invalid), path) from None
-    return None
-
-
 async def _run_graph(
-    nodes: tuple[NodePlan, ...], edges: Edges, scope: Scope, frame: Frame, prefix: str
-) -> Exit | None:
+    block: BlockPlan, edges: Edges, scope: Scope, frame: Frame, path: str
+) -> Value:
     """Each node starts as soon as those that it needs have finished."""
     waiting_for = list(edges.needs)
     exits: list[Exit] = []
@@ -68,8 +68,8 @@ async def _run_graph(
     async def run_from(ready: list[int]) -> None:
         """A node leaves `ready` only once it has finished, so this can be called again."""
         while ready:
-            node = nodes[ready[0]]
-            if exit_ := await _run_node(node, strands.scope, frame, prefix + node.id):
+            alone = BlockPlan((block.nodes[ready[0]],), None, lambda _: None)
+            if exit_ := await run_block(alone, strands.scope, frame, path):
                 exits.append(exit_)
                 return
             for follower in edges.followers[ready.pop()]:
@@ -84,4 +84,4 @@ async def _run_graph(
         for position, needs in enumerate(edges.needs):
             if not needs:
                 strands.start(partial(run_from, [position]))
-    return exits[0] if exits else None
+    return exits[0] if exits else _end(block, frame, path)

@@ -1,7 +1,7 @@
 """Steps: the activation of a tool, an agent or a child workflow."""
 
-from collections.abc import Awaitable, Callable
-from functools import partial
+from collections.abc import Awaitable, Callable, Mapping
+from functools import lru_cache, partial
 from typing import Any
 
 from attrs import frozen
@@ -28,6 +28,8 @@ from mas_compiler.plan.model import (
     TaskPlan,
 )
 from mas_compiler.values import Invalid, Value
+
+NO_STATE: Mapping[str, Value] = {}
 
 _ONCE = Policy()
 
@@ -65,7 +67,7 @@ async def agent_step(plan: AgentCallPlan, scope: Scope, frame: Frame, path: str)
     outcome = await _activation(scope, path, agent, caps, plan.policy, activate)
     if memory and memory.addition:
         # Nothing was awaited since the step was confirmed, so both share a commit.
-        scope.run.journal.exchanges.append(memory.addition)
+        scope.run.journal.extras.exchanges.append(memory.addition)
     return outcome["output"]
 
 
@@ -90,7 +92,7 @@ async def delegate(scope: Scope, path: str, callee: AgentPlan | GraphPlan, given
             return await _converse(
                 scope, path, Activate(callee, given, {"input": given}, None, delegate)
             )
-        return await WorkflowActor(scope, path).ask(RunWorkflow(callee, given, {}))
+        return await WorkflowActor(scope, path).ask(RunWorkflow(callee, given, NO_STATE))
 
     if not scope.run.journal.latest("activation", path):
         # A parent that waits on its child holds no slot, so this is settled at once.
@@ -139,7 +141,13 @@ async def _activation(
 def _begin(scope: Scope, path: str, kind: str, name: str) -> Event:
     scope.cancellation.check()
     scope.budget.spend("activations", path)
-    return scope.run.journal.add("activation.started", path, {"kind": kind, "name": name})
+    return scope.run.journal.add("activation.started", path, _callee(kind, name))
+
+
+@lru_cache(maxsize=4096)
+def _callee(kind: str, name: str) -> dict[str, Any]:
+    """Shared by all the events that say the same, as a run keeps those at hand."""
+    return {"kind": kind, "name": name}
 
 
 def _ended_by(
@@ -169,7 +177,7 @@ class RunWorkflow:
 
     graph: GraphPlan
     input: Value
-    state: dict[str, Value]
+    state: Mapping[str, Value]
 
 
 class WorkflowActor(Actor[RunWorkflow, dict[str, Value]]):
@@ -182,16 +190,26 @@ class WorkflowActor(Actor[RunWorkflow, dict[str, Value]]):
 
 async def run_workflow(call: RunWorkflow, scope: Scope, path: str) -> dict[str, Any]:
     """The output and, if the workflow has any, its final state."""
-    graph = call.graph
-    frame: Frame = [None] * graph.frame_size
+    frame = _first_frame(call, scope, path)
+    return _outcome(call, await run_block(call.graph.body, scope, frame, path), scope, frame, path)
+
+
+def _first_frame(call: RunWorkflow, scope: Scope, path: str) -> Frame:
+    frame: Frame = [None] * call.graph.frame_size
     frame[RUN_ID_SLOT], frame[INPUT_SLOT] = scope.run.id, call.input
     try:
-        for member in graph.state:
+        for member in call.graph.state:
             is_given = member.name in call.state
             frame[member.slot] = call.state[member.name] if is_given else member.value(frame)
     except Invalid as invalid:
         raise Failure(errors.INVALID, str(invalid), path) from None
-    result = await run_block(graph.body, scope, frame, path)
+    return frame
+
+
+def _outcome(
+    call: RunWorkflow, result: Value, scope: Scope, frame: Frame, path: str
+) -> dict[str, Any]:
+    graph = call.graph
     try:
         outcome = {"output": graph.contract.accept(scope.run.id, call.input, result)}
     except Invalid as invalid:

@@ -64,7 +64,6 @@ Subject: TypeAlias = Literal[
 
 # Replay asks for the latest event about one subject at one path. Other kinds only inform.
 SUBJECTS: dict[Kind, Subject] = {
-    "execution.created": "run",
     "activation.started": "activation",
     "activation.confirmed": "activation",
     "branch.selected": "branch",

@@ -10,7 +10,7 @@ from mas_actors.journal.events import SUBJECTS, Event, Kind, Subject, decode_pag
 from mas_actors.journal.totals import Totals
 from mas_actors.latch import Latch
 from mas_compiler.text import storable
-from mas_stores import Commit, Creation, Exchange, Page, Run, Transition, Wait
+from mas_stores import Commit, Extras, Page, Run
 
 # Work that need not wait for commits still may not run further ahead of them than this.
 MAX_UNSEALED_EVENTS = 2000
@@ -23,12 +23,19 @@ class Abandoned(Exception):
     """The journal can no longer be written, so its run must do nothing more."""
 
 
+class Cancellable(Protocol):
+    def cancel(self, reason: str) -> None: ...
+
+
 class Observer(Protocol):
     def see(self, events: Sequence[Event]) -> None:
         """They have just been committed."""
 
     def inside(self, call: Event) -> AbstractContextManager[None]:
         """Is entered while the host's code answers the call that this event began."""
+
+    def enter(self, call: Event) -> object:
+        """The same, for the rest of the current task."""
 
 
 class Journal:
@@ -38,26 +45,22 @@ class Journal:
         "_awaited",
         "_back",
         "_committing",
+        "_extras",
         "_latest",
         "_next_commit",
         "_next_seq",
         "_post",
         "_sealed",
         "_unsealed",
-        "created",
-        "exchanges",
         "first_seq",
         "is_claimed",
         "is_exclusive",
         "key",
         "loss",
         "observer",
-        "on_loss",
         "run_id",
+        "token",
         "totals",
-        "transition",
-        "waits",
-        "withdrawn",
     )
 
     def __init__(self, run: Run, post: Callable[["Journal"], None]) -> None:
@@ -67,14 +70,9 @@ class Journal:
         self.totals = Totals()
         self.is_claimed = False
         self.loss: Exception | None = None
-        self.on_loss: Callable[[], None] | None = None
+        self.token: Cancellable | None = None
         self.observer: Observer | None = None
-        # These go into the next commit, with the events.
-        self.created: Creation | None = None
-        self.transition: Transition | None = None
-        self.waits: list[Wait] = []
-        self.withdrawn: list[int] = []
-        self.exchanges: list[Exchange] = []
+        self._extras: Extras | None = None
         self._post = post
         self._latest: dict[tuple[Subject, str], Event] = {}
         self._unsealed: list[Event] = []
@@ -91,11 +89,19 @@ class Journal:
             events, changes = decode_page(page)
             self.totals.apply(changes)
             for event in events[: following.back - page.seq + 1] if following else events:
-                if subject := SUBJECTS.get(event.kind):
+                # Only a later owner needs the run's first event, so `add` does not keep that.
+                subject: Subject | None = "run" if event.seq == 1 else SUBJECTS.get(event.kind)
+                if subject:
                     self._latest[subject, event.path] = event
         self._back = events[-1].seq
         self.first_seq = self._next_seq = self._back + 1
         return events[-1]
+
+    @property
+    def extras(self) -> Extras:
+        """What goes into the next commit, with the events."""
+        self._extras = self._extras or Extras(is_exclusive=self.is_exclusive)
+        return self._extras
 
     def latest(self, subject: Subject, path: str) -> Event | None:
         return self._latest.get((subject, path))
@@ -125,7 +131,7 @@ class Journal:
 
     def forget_since(self, seq: int) -> None:
         """Recovery will skip all after event `seq`: the event added next must sum it up."""
-        while next(reversed(self._latest.values())).seq > seq:
+        while self._latest and next(reversed(self._latest.values())).seq > seq:
             self._latest.popitem()
         self._back = min(self._back, seq)
 
@@ -171,19 +177,8 @@ class Journal:
         self._sealed = events if self.observer else ()
         self._committing, self._next_commit = self._next_commit, Latch()
         body = encode_page(events, self.totals.take_changes())
-        page = Page(self.key, events[0].seq, self._back, body)
-        commit = Commit(
-            page,
-            self.created,
-            self.transition,
-            self.waits,
-            self.withdrawn,
-            self.exchanges,
-            self.is_exclusive,
-        )
-        self._back = events[-1].seq
-        self.created = self.transition = None
-        self.waits, self.withdrawn, self.exchanges = [], [], []
+        commit = Commit(Page(self.key, events[0].seq, self._back, body), self._extras)
+        self._back, self._extras = events[-1].seq, None
         return commit
 
     def acknowledge(self) -> None:
@@ -197,8 +192,8 @@ class Journal:
 
     def abandon(self, loss: Exception) -> None:
         self.loss = loss
-        if self.on_loss:
-            self.on_loss()
+        if self.token:
+            self.token.cancel("the run's claim was lost")
         self._next_commit.open()
         if self._committing:
             self._committing.open()

@@ -1,5 +1,6 @@
 """What a run has counted so far. Pages carry it, so that recovery never has to add it up."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any, Protocol, TypeAlias
 
 from attrs import Factory, define
@@ -7,6 +8,8 @@ from attrs import Factory, define
 from mas_actors.journal.clock import Clock
 
 Spend: TypeAlias = dict[str, Any]
+
+_NONE_RAISED: Mapping[str, Mapping[str, float]] = {}
 
 # Every page has these whole, unless they are empty.
 _CARRIED: dict[str, type] = {
@@ -23,7 +26,7 @@ class Meter(Protocol):
     def reading(self) -> Spend: ...
 
 
-@define
+@define(eq=False)
 class Totals:
     """Spend is by the path of a scope with caps, where the run's own is `""`.
 
@@ -37,10 +40,10 @@ class Totals:
     spend: dict[str, Spend] = Factory(dict)
     changed: dict[str, Meter] = Factory(dict)
     script_places: dict[str, int] = Factory(dict)
-    raised: dict[str, dict[str, float]] = Factory(dict)
+    raised: Mapping[str, Mapping[str, float]] = _NONE_RAISED
     forgiven: int = 0
     kept: int = 0
-    late_effects: list[str] = Factory(list)
+    late_effects: Sequence[str] = ()
     unsealed_bytes: int = 0
     owner: str | None = None
     deaths: int = 0

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Callable
+from itertools import islice
 from time import monotonic
 from typing import TypeAlias
 
@@ -13,6 +14,8 @@ from mas_stores import Commit, Conflict, Store, StoreError, Unavailable
 logger = logging.getLogger("mas_actors")
 
 LONGEST_PAUSE = 1.0
+# While the database takes one batch, the runs of the one before have the event loop.
+MOST_RUNS_IN_BATCH = 256
 
 _Batch: TypeAlias = list[tuple[Journal, Commit]]
 
@@ -53,9 +56,9 @@ class JournalWriter:
                 journal.abandon(self._stopped)
 
     def _seal(self) -> _Batch:
-        journals, self._mailbox = self._mailbox, {}
         batch = []
-        for journal in journals:
+        for journal in list(islice(self._mailbox, MOST_RUNS_IN_BATCH)):
+            del self._mailbox[journal]
             try:
                 if not journal.loss:
                     batch.append((journal, journal.seal()))

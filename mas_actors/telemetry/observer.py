@@ -50,10 +50,10 @@ class Telemetry:
         self._has_found_tracer = False
         self._active = 0
 
-    def observer_of(self, journal: Journal) -> "RunObserver | None":
+    def observer_of(self, journal: Journal, created: Event) -> "RunObserver | None":
         self._find_providers()
         if self.spans or self.meters:
-            return RunObserver(journal, self.spans, self.meters)
+            return RunObserver(journal, created, self.spans, self.meters)
         return None
 
     def count_active(self, runs: int) -> None:
@@ -109,9 +109,9 @@ class Telemetry:
 class RunObserver:
     """It sees only what has been committed, so replay shows it nothing twice."""
 
-    def __init__(self, journal: Journal, spans: "Spans | None", meters: "Meters | None") -> None:
-        created = journal.latest("run", "")
-        assert created
+    def __init__(
+        self, journal: Journal, created: Event, spans: "Spans | None", meters: "Meters | None"
+    ) -> None:
         self._run_id = journal.run_id
         self._totals = journal.totals
         self._workflow = created.data["workflow"]
@@ -153,6 +153,9 @@ class RunObserver:
 
     def inside(self, call: Event) -> AbstractContextManager[None]:
         return self._spans.inside(name_of_call(call)) if self._spans else nullcontext()
+
+    def enter(self, call: Event) -> object:
+        return self._spans and self._spans.enter(name_of_call(call))
 
 
 def _payloads_are_wanted() -> bool:

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import Token
 from copy import copy
 
 from opentelemetry import context, trace
@@ -74,10 +75,13 @@ class RunSpans:
         # Another worker's clock may be behind that of the one which began the work.
         span.end(max(began, int(interval.ended * _NANOSECONDS)))
 
+    def enter(self, name: str) -> Token[context.Context]:
+        """Spans that the host's code makes next go under the one that this work will have."""
+        return context.attach(trace.set_span_in_context(self._stand_in(name)))
+
     @contextmanager
     def inside(self, name: str) -> Iterator[None]:
-        """Spans that the host's code makes here go under the one that this work will have."""
-        token = context.attach(trace.set_span_in_context(self._stand_in(name)))
+        token = self.enter(name)
         try:
             yield
         finally:

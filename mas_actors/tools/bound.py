@@ -5,9 +5,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from decimal import Decimal
 from functools import cached_property, partial
-from typing import Any
-
-import anyio
+from typing import TYPE_CHECKING, Any
 
 from mas_actors.tools.conversion import from_python, to_python
 from mas_compiler import ir
@@ -15,6 +13,9 @@ from mas_compiler.builder.annotations import NO_DEFAULT
 from mas_compiler.builder.tools import Tool
 from mas_compiler.plan.model import ToolPlan
 from mas_compiler.values import Invalid, Value
+
+if TYPE_CHECKING:
+    import anyio
 
 _HELD_AS: dict[ir.Type, type] = {
     ir.STRING: str,
@@ -71,6 +72,8 @@ class BoundTool:
             finally:
                 running.set_result(None)
 
+        import anyio
+
         limiter = self._threads.limiter
         returned = await anyio.to_thread.run_sync(call, abandon_on_cancel=True, limiter=limiter)
         # A plain decorator around a coroutine function looks synchronous from outside.
@@ -84,6 +87,8 @@ class Threads:
 
     @cached_property
     def limiter(self) -> "anyio.CapacityLimiter":
+        import anyio
+
         return anyio.CapacityLimiter(self.MOST)
 
 

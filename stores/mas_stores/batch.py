@@ -3,18 +3,16 @@
 from collections.abc import Iterator, Sequence, Set
 from itertools import chain
 from operator import attrgetter
-from typing import TypeAlias
 
 from attrs import fields_dict
 
-from mas_stores.database import Database
+from mas_stores.database import Database, Statement
 from mas_stores.memories import additions
 from mas_stores.records import Commit, Page, Run, Wait
 from mas_stores.sql import ENDINGS, marks
 
-Statement: TypeAlias = tuple[str, Sequence[object]]
-
-MAX_ROWS = 500
+# The database keeps each statement that it has compiled, at some hundred bytes a parameter.
+MOST_PARAMETERS = 1024
 
 _run_row, _page_row, _wait_row = (attrgetter(*fields_dict(cls)) for cls in (Run, Page, Wait))
 
@@ -57,29 +55,33 @@ _WAIT = "(CAST(? AS BIGINT), CAST(? AS BIGINT))"
 def statements(
     commits: Sequence[Commit], stored_versions: Set[str], database: Database
 ) -> list[Statement]:
-    created = [commit.created for commit in commits if commit.created]
+    pages = [_page_row(commit.page) for commit in commits]
+    appends = _with_rows(_APPEND.format(database.for_update), pages, _PAGE.format(database.blob))
+    extras = [(commit.page.run, commit.extras) for commit in commits if commit.extras]
+    if not extras:
+        return list(appends)
+    created = [more.created for _, more in extras if more.created]
     programs = {new.program.version: new.program.document for new in created}
     new_programs = [row for row in programs.items() if row[0] not in stored_versions]
     labels = [(new.run.key, *label) for new in created for label in new.labels.items()]
-    pages = [_page_row(commit.page) for commit in commits]
-    waits = [_wait_row(wait) for commit in commits for wait in commit.waits]
-    withdrawn = [(commit.page.run, seq) for commit in commits for seq in commit.withdrawn]
+    waits = [_wait_row(wait) for _, more in extras for wait in more.waits]
+    withdrawn = [(run, seq) for run, more in extras for seq in more.withdrawn]
     changes = [
-        (commit.page.run, to.status, to.owner, to.notices, to.at, to.due_at)
-        for commit in commits
-        if (to := commit.transition)
+        (run, to.status, to.owner, to.notices, to.at, to.due_at)
+        for run, more in extras
+        if (to := more.transition)
     ]
     # Runs are locked before their waits, here as everywhere, so that nothing deadlocks.
     return [
         *_with_rows("INSERT INTO programs VALUES {} ON CONFLICT DO NOTHING", new_programs),
         *_with_rows("INSERT INTO runs VALUES {}", [_run_row(new.run) for new in created]),
         *_with_rows("INSERT INTO labels VALUES {}", labels),
-        *_with_rows(_APPEND.format(database.for_update), pages, _PAGE.format(database.blob)),
+        *appends,
         *_with_rows(_TRANSITION, changes, _CHANGE),
         *_with_rows("INSERT INTO waits VALUES {}", waits),
         *_with_rows(_WITHDRAW, withdrawn, _WAIT),
         *_with_rows(_UNREAD, withdrawn, _WAIT),
-        *additions((new for commit in commits for new in commit.exchanges), database.blob),
+        *additions((new for _, more in extras for new in more.exchanges), database.blob),
     ]
 
 
@@ -87,8 +89,9 @@ def _with_rows(
     template: str, rows: Sequence[Sequence[object]], typed_row: str | None = None
 ) -> Iterator[Statement]:
     """The first row's casts give every row its types. Casts in all would double the cost."""
-    for start in range(0, len(rows), MAX_ROWS):
-        some = rows[start : start + MAX_ROWS]
+    most = MOST_PARAMETERS // len(rows[0]) if rows else 1
+    for start in range(0, len(rows), most):
+        some = rows[start : start + most]
         row = f"({marks(some[0])})"
         values = ",".join([typed_row or row, *[row] * (len(some) - 1)])
         yield template.format(values), list(chain.from_iterable(some))

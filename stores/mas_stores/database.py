@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Protocol, TypeAlias
 
 Row: TypeAlias = Sequence[Any]
+Statement: TypeAlias = tuple[str, Sequence[object]]
 
 
 class Session(Protocol):
@@ -49,6 +50,9 @@ class Database(Protocol):
     async def write(self, sql: str, params: Sequence[object] = ()) -> Sequence[Row]:
         """One statement as its own durable transaction."""
 
+    async def write_all(self, statements: Sequence[Statement], *, notify: bool) -> None:
+        """As one transaction, with as few round trips as the database allows."""
+
     def transaction(self) -> AbstractAsyncContextManager[Session]: ...
 
     async def changed(self, timeout: float) -> None:
@@ -69,6 +73,17 @@ class Database(Protocol):
 
 
 FORMAT = 1
+
+
+async def write_in_turn(database: Database, statements: Sequence[Statement], notify: bool) -> None:
+    if len(statements) == 1 and not notify:
+        await database.write(*statements[0])
+        return
+    async with database.transaction() as session:
+        for sql, params in statements:
+            await session.query(sql, params)
+        if notify:
+            await session.notify()
 
 
 def schema_statements() -> list[str]:

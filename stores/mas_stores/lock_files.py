@@ -1,6 +1,6 @@
 """Presence on one machine: a locked file, which the system unlocks when its process dies."""
 
-import secrets
+import os
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -15,7 +15,7 @@ SWEEP_AFTER = 60
 
 class LockFile:
     def __init__(self, folder: Path) -> None:
-        self.id = secrets.token_hex(8)
+        self.id = os.urandom(8).hex()
         self._path = folder / self.id
         self._lock = _lock(self._path)
         try:

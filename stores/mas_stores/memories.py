@@ -1,9 +1,9 @@
 """Conversations that outlast their runs. An exchange is never changed, only added or erased."""
 
 import hashlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
-from mas_stores.database import Database
+from mas_stores.database import Database, Statement
 from mas_stores.records import Exchange, Recollection
 
 MOST_EXCHANGES = 2000
@@ -54,7 +54,7 @@ class Memories:
         return len(erased)
 
 
-def additions(exchanges: Iterable[Exchange], blob: str) -> Iterator[tuple[str, Sequence[object]]]:
+def additions(exchanges: Iterable[Exchange], blob: str) -> Iterator[Statement]:
     """Keys are locked in order, so that no two commits deadlock."""
     for exchange in sorted(exchanges, key=lambda exchange: exchange.key):
         key, body = _hashed(exchange.key), exchange.body

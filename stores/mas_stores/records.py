@@ -1,6 +1,6 @@
 """What a store keeps. Bodies are JSON that only the engine reads. Times are the database's."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Final, Literal, TypeAlias
 
 from attrs import Factory, define, frozen
@@ -93,7 +93,7 @@ class Wait:
     answered_by: str | None = None
 
 
-@frozen
+@frozen(eq=False)
 class Answer:
     """`key` is unique in its run, so that sending the same answer twice can be told."""
 
@@ -102,7 +102,7 @@ class Answer:
     by: str | None = None
 
 
-@frozen
+@frozen(eq=False)
 class Transition:
     """`notices` is how many the owner has read: a run does not go to wait past an unread one."""
 
@@ -113,20 +113,20 @@ class Transition:
     due_at: float | None = None
 
 
-@frozen
+@frozen(eq=False)
 class Program:
     version: str
     document: bytes
 
 
-@frozen
+@frozen(eq=False)
 class Creation:
     run: Run
     program: Program
     labels: Mapping[str, str] = Factory(dict)
 
 
-@frozen
+@frozen(eq=False)
 class Exchange:
     """One activation's turns. They are dropped if the key has been erased more than `erasures`."""
 
@@ -136,7 +136,7 @@ class Exchange:
     body: bytes
 
 
-@frozen
+@frozen(eq=False)
 class Recollection:
     """The exchanges numbered from `first` to `last`, which are 0 if there are none."""
 
@@ -145,20 +145,27 @@ class Recollection:
     last: int
 
 
-@define
-class Commit:
-    """What one run writes at once: all of it, or none. `withdrawn` names waits by `seq`."""
+@define(eq=False)
+class Extras:
+    """What a commit may hold beside its page. `withdrawn` names waits by `seq`."""
 
-    page: Page
     created: Creation | None = None
     transition: Transition | None = None
-    waits: Sequence[Wait] = ()
-    withdrawn: Sequence[int] = ()
-    exchanges: Sequence[Exchange] = ()
+    waits: list[Wait] = Factory(list)
+    withdrawn: list[int] = Factory(list)
+    exchanges: list[Exchange] = Factory(list)
     is_exclusive: bool = False
 
 
-@frozen
+@define(eq=False)
+class Commit:
+    """What one run writes at once: all of it, or none."""
+
+    page: Page
+    extras: Extras | None = None
+
+
+@frozen(eq=False)
 class Filter:
     """`before` is a run's key: only older runs match."""
 

@@ -25,6 +25,7 @@ CREATE TABLE runs (
 
 -- A run that waits for a person is in none of the partial indexes, so it slows no claim.
 CREATE INDEX runs_owned ON runs (owner) WHERE owner IS NOT NULL;
+CREATE INDEX runs_notified ON runs (owner, notices) WHERE owner IS NOT NULL AND notices > 0;
 CREATE INDEX runs_due ON runs (workflow, due_at) WHERE due_at IS NOT NULL;
 CREATE INDEX runs_due_at_home ON runs (home, due_at) WHERE due_at IS NOT NULL AND home IS NOT NULL;
 CREATE INDEX runs_by_status ON runs (status, key);

@@ -7,7 +7,7 @@ import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 
-from mas_stores.database import Presence, Row, Session, schema_statements
+from mas_stores.database import Presence, Row, Session, Statement, schema_statements, write_in_turn
 from mas_stores.errors import Conflict, StoreError
 
 
@@ -63,6 +63,9 @@ class ScratchDatabase:
             return await self._connection.query(sql, params)
 
     read = write
+
+    async def write_all(self, statements: Sequence[Statement], *, notify: bool) -> None:
+        await write_in_turn(self, statements, notify)
 
     @asynccontextmanager
     async def transaction(self) -> AsyncIterator[Session]:

@@ -4,15 +4,23 @@ import asyncio
 import os
 import sqlite3
 import time
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
-from typing import Self
+from typing import Any, Self, TypeVar, cast
 
 import aiosqlite
 
 from mas_stores import lock_files
-from mas_stores.database import FORMAT, Presence, Row, Session, other_format, schema_statements
+from mas_stores.database import (
+    FORMAT,
+    Presence,
+    Row,
+    Session,
+    Statement,
+    other_format,
+    schema_statements,
+)
 from mas_stores.errors import Conflict, StoreError, Unavailable
 
 APPLICATION_ID = int.from_bytes(b"MASA")
@@ -20,12 +28,29 @@ APPLICATION_ID = int.from_bytes(b"MASA")
 POLL_INTERVAL = 0.065
 QUIET_AFTER = 1.0
 BUSY_TIMEOUT = 1.0
+# It mostly appends, and so needs few of the pages that it has written.
+WRITERS_CACHE_KIB = 512
 
 _BUSY = {sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_PROTOCOL}
 _OUTAGES = {sqlite3.SQLITE_IOERR, sqlite3.SQLITE_FULL, sqlite3.SQLITE_NOMEM}
 _IDENTITY = """
     SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master)
     FROM pragma_application_id, pragma_user_version"""
+
+
+T = TypeVar("T")
+
+
+def _fetch(connection: sqlite3.Connection, sql: str, params: Sequence[object]) -> Sequence[Row]:
+    return connection.execute(sql, params).fetchall()
+
+
+def _transact(connection: sqlite3.Connection, statements: Sequence[Statement]) -> None:
+    with connection:
+        if len(statements) > 1:
+            connection.execute("BEGIN IMMEDIATE")
+        for sql, params in statements:
+            connection.execute(sql, params)
 
 
 class _Connection:
@@ -42,10 +67,15 @@ class _Connection:
         return cls(path, connection)
 
     async def query(self, sql: str, params: Sequence[object] = ()) -> Sequence[Row]:
+        return await self.in_thread(_fetch, sql, params)
+
+    async def in_thread(self, work: Callable[..., T], *arguments: object) -> T:
         """Waits for as long as another process holds the file: contention is not a fault."""
+        # aiosqlite has no public way to run several statements in one visit to its thread.
+        connection: Any = self._connection
         while True:
             try:
-                return list(await self._connection.execute_fetchall(sql, params))
+                return cast(T, await connection._execute(work, connection._conn, *arguments))
             except sqlite3.IntegrityError as error:
                 raise Conflict(str(error)) from error
             except sqlite3.Error as error:
@@ -106,6 +136,10 @@ class SqliteDatabase:
         async with self._writing:
             return await self._writer.query(sql, params)
 
+    async def write_all(self, statements: Sequence[Statement], *, notify: bool) -> None:
+        async with self._writing:
+            await self._writer.in_thread(_transact, statements)
+
     @asynccontextmanager
     async def transaction(self) -> AsyncIterator[Session]:
         async with self._writing:
@@ -157,6 +191,7 @@ class SqliteDatabase:
         is_new = await self._is_new(self._writer)
         await self.write("PRAGMA synchronous=FULL")
         await self.write("PRAGMA journal_mode=WAL")
+        await self.write(f"PRAGMA cache_size=-{WRITERS_CACHE_KIB}")
         if not is_new:
             return
         async with self.transaction() as session:

@@ -10,10 +10,10 @@ from typing import Self
 from mas_stores import listing, retention, turns
 from mas_stores.batch import statements
 from mas_stores.claims import Claims
-from mas_stores.database import Database, Session
+from mas_stores.database import Database, Statement
 from mas_stores.errors import StoreError
 from mas_stores.memories import Memories
-from mas_stores.records import ENDED, Commit, Filter, Page, Run, Status
+from mas_stores.records import ENDED, Commit, Extras, Filter, Page, Run, Status
 from mas_stores.sql import ENDINGS, IS_OVER, marks
 from mas_stores.sqlite import SqliteDatabase
 from mas_stores.waits import Waits
@@ -63,20 +63,12 @@ class Store:
     async def write(self, commits: Sequence[Commit]) -> None:
         """All or nothing. Raises `Conflict` if a run's id is taken, or its claim is lost."""
         batch = statements(commits, self._stored_versions, self._database)
-        if len(batch) == 1:
-            await self._database.write(*batch[0])
-            return
-        exclusive = [commit for commit in commits if commit.is_exclusive and _moves_queue(commit)]
-        async with self._database.transaction() as session:
-            if exclusive:
-                await session.serialize()
-            for sql, params in batch:
-                await session.query(sql, params)
-            for commit in exclusive:
-                await self._move_queue(session, commit)
-            if exclusive or any(map(_leaves_work, commits)):
-                await session.notify()
-        self._stored_versions.update(c.created.program.version for c in commits if c.created)
+        extras = [(commit.page.run, commit.extras) for commit in commits if commit.extras]
+        if queued := [(run, e) for run, e in extras if e.is_exclusive and _moves_queue(e)]:
+            await self._write_and_move_queues(batch, queued)
+        else:
+            await self._database.write_all(batch, notify=any(_leaves_work(e) for _, e in extras))
+        self._stored_versions.update(e.created.program.version for _, e in extras if e.created)
 
     async def holds(self, page: Page) -> bool:
         """Whether this very page is stored: a write whose acknowledgement was lost."""
@@ -167,22 +159,30 @@ class Store:
         await self._database.scrub()
         return count
 
-    async def _move_queue(self, session: Session, commit: Commit) -> None:
-        if commit.created and (exclusive := commit.created.run.exclusive):
-            await turns.join(session, commit.page.run, exclusive, self.now())
-        else:
-            await turns.leave_if_over(session, commit.page.run, self.now())
+    async def _write_and_move_queues(
+        self, batch: Sequence[Statement], queued: Sequence[tuple[int, Extras]]
+    ) -> None:
+        async with self._database.transaction() as session:
+            await session.serialize()
+            for sql, params in batch:
+                await session.query(sql, params)
+            for run, extras in queued:
+                if extras.created and (exclusive := extras.created.run.exclusive):
+                    await turns.join(session, run, exclusive, self.now())
+                else:
+                    await turns.leave_if_over(session, run, self.now())
+            await session.notify()
 
 
-def _moves_queue(commit: Commit) -> bool:
-    return bool(commit.created or (commit.transition and commit.transition.status in ENDED))
+def _moves_queue(extras: Extras) -> bool:
+    return bool(extras.created or (extras.transition and extras.transition.status in ENDED))
 
 
-def _leaves_work(commit: Commit) -> bool:
+def _leaves_work(extras: Extras) -> bool:
     """Even a run that goes to wait may be due at once, if it was told something meanwhile."""
-    if change := commit.transition:
+    if change := extras.transition:
         return change.owner is None and change.status not in ENDED
-    return commit.created is not None and commit.created.run.owner is None
+    return extras.created is not None and extras.created.run.owner is None
 
 
 async def _open_postgres(url: str, lease: float) -> Database:

@@ -1,6 +1,6 @@
 """Commits as an engine would make them. A run's id is `r` and its key."""
 
-from mas_stores import Commit, Creation, Page, Program, Run, Transition
+from mas_stores import Commit, Creation, Extras, Page, Program, Run, Transition
 
 
 def created(key, *, owner=None, labels=None, **columns):
@@ -9,11 +9,11 @@ def created(key, *, owner=None, labels=None, **columns):
     status = "running" if owner else "queued"
     run = Run(key, status=status, created_at=1, updated_at=1, owner=owner, **usual | columns)
     creation = Creation(run, Program(run.version, b"{}"), labels or {})
-    return Commit(Page(key, 1, 0, b"created"), creation, is_exclusive=bool(run.exclusive))
+    return Commit(Page(key, 1, 0, b"created"), Extras(creation, is_exclusive=bool(run.exclusive)))
 
 
 def page(key, seq, body=b"page", **parts):
-    return Commit(Page(key, seq, seq - 1, body), **parts)
+    return Commit(Page(key, seq, seq - 1, body), Extras(**parts) if parts else None)
 
 
 def moved(key, seq, status, *, owner=None, notices=0, due_at=None, **parts):

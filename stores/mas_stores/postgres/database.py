@@ -12,7 +12,16 @@ from urllib.parse import urlsplit
 
 import asyncpg
 
-from mas_stores.database import FORMAT, Presence, Row, Session, other_format, schema_statements
+from mas_stores.database import (
+    FORMAT,
+    Presence,
+    Row,
+    Session,
+    Statement,
+    other_format,
+    schema_statements,
+    write_in_turn,
+)
 from mas_stores.errors import StoreError
 from mas_stores.postgres.faults import translated
 from mas_stores.postgres.watch import CHANNEL, Lock, Watch, made_at
@@ -79,6 +88,9 @@ class PostgresDatabase:
             return await _Session(self._pool).query(sql, params)
 
     write = read
+
+    async def write_all(self, statements: Sequence[Statement], *, notify: bool) -> None:
+        await write_in_turn(self, statements, notify)
 
     @asynccontextmanager
     async def transaction(self) -> AsyncIterator[Session]:
