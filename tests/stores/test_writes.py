@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from mas_stores import Conflict, Filter, Wait
-from mas_stores.batch import MAX_ROWS
+from mas_stores.batch import MOST_PARAMETERS
 from support.store_commits import created, moved, page
 
 
@@ -28,7 +28,7 @@ async def test_a_refused_batch_leaves_nothing_behind(store):
 
 
 async def test_a_batch_too_large_for_one_statement_is_still_one_commit(store):
-    keys = range(1, MAX_ROWS + 2)
+    keys = range(1, MOST_PARAMETERS + 2)
     await store.write([created(key, owner="a") for key in keys])
     with pytest.raises(Conflict):
         await store.write([*(page(key, 2) for key in keys[:-1]), page(keys[-1], 1)])
