@@ -4,6 +4,7 @@ A block is an acyclic graph. A node starts once the results that its expressions
 ready, and the nodes in its `after` have finished.
 """
 
+from collections.abc import Iterable
 from typing import Literal, TypeAlias
 
 from attrs import field, frozen
@@ -11,7 +12,7 @@ from attrs import field, frozen
 from mas_compiler.ir.expressions import Expression, Member
 from mas_compiler.ir.limits import Limits
 from mas_compiler.ir.part import Part
-from mas_compiler.ir.types import Type
+from mas_compiler.ir.types import Field, Schema, Type
 
 
 @frozen
@@ -198,6 +199,10 @@ Wait: TypeAlias = Interaction | Receive | Sleep
 Node: TypeAlias = (
     Task | AgentCall | Subgraph | Wait | Race | Let | Fail | Switch | Loop | Each | Try
 )
+
+
+def schema_of(params: Iterable[Parameter]) -> Schema:
+    return Schema(tuple(Field(param.name, param.type) for param in params))
 
 
 def blocks_of(node: Node) -> tuple[Block, ...]:

@@ -62,11 +62,27 @@ class Schema(Part):
     def field_types(self) -> Mapping[str, "Type"]:
         return {field.name: field.type for field in self.fields}
 
+    @cached_property
+    def positions(self) -> Mapping[str, int]:
+        return {field.name: position for position, field in enumerate(self.fields)}
+
+    @cached_property
+    def required(self) -> Mapping[str, "Type"]:
+        return {field.name: field.type for field in self.fields if not field.optional}
+
+    @cached_property
+    def has_defaults(self) -> bool:
+        return any(field.default is not None for field in self.fields)
+
 
 @frozen
 class Enum(Part):
     kind = "enum"
     symbols: tuple[str, ...]
+
+    @cached_property
+    def symbol_set(self) -> frozenset[str]:
+        return frozenset(self.symbols)
 
 
 Type: TypeAlias = Named | ListOf | Nullable | Schema

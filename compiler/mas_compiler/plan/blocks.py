@@ -6,7 +6,7 @@ from typing import Any
 
 from mas_compiler import ir
 from mas_compiler.ir.limits import Caps, seconds
-from mas_compiler.ir.nodes import blocks_of
+from mas_compiler.ir.nodes import blocks_of, schema_of
 from mas_compiler.plan import model
 from mas_compiler.plan.expressions import OUTPUT_SLOT, Evaluate, Evaluators, Name
 from mas_compiler.validator import Findings
@@ -45,8 +45,7 @@ class BodyPlanner:
         first = (
             model.Assignment(p.name, self.new_slot(), scope.compile(p.initial)) for p in params
         )
-        schema = ir.Schema(tuple(ir.Field(param.name, param.type) for param in params))
-        return tuple(first), self._checker.check_for(schema)
+        return tuple(first), self._checker.check_for(schema_of(params))
 
     def block(self, block: ir.Block, outer: Evaluators) -> model.BlockPlan:
         schedule = self._findings.schedules[id(block)]

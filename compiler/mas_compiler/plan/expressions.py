@@ -49,13 +49,13 @@ class Evaluators:
 
     def fields(self, members: Sequence[ir.Member], schema: ir.Schema) -> Evaluate:
         """A record in which an absent value leaves an optional field absent."""
-        optional = {field.name for field in schema.fields if field.optional}
-        order = {field.name: position for position, field in enumerate(schema.fields)}
         compiled = [
             (member.name, self.compile(member.value))
-            for member in sorted(members, key=lambda member: order[member.name])
+            for member in sorted(members, key=lambda member: schema.positions[member.name])
         ]
-        may_vanish = {m.name for m in members if isinstance(m.value, ir.Get)} & optional
+        may_vanish = {
+            m.name for m in members if isinstance(m.value, ir.Get) and m.name not in schema.required
+        }
 
         def build(frame: Frame) -> Value:
             record = {}
@@ -103,10 +103,9 @@ class Evaluators:
                 return lambda frame: [evaluate(frame) for evaluate in compiled]
             case ir.Record(members, name):
                 schema = self._findings.document.types[name] if name else None
-                if isinstance(schema, ir.Schema):
+                if name and isinstance(schema, ir.Schema):
                     build = self.fields(members, schema)
-                    has_defaults = any(field.default is not None for field in schema.fields)
-                    return self._converting(build, schema) if has_defaults else build
+                    return self._converting(build, ir.Named(name)) if schema.has_defaults else build
                 return self.record(members)
             case ir.Format(parts):
                 return self._applying(expression, operators.concatenate, parts)

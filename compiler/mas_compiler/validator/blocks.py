@@ -7,6 +7,7 @@ from attrs import define, evolve
 
 from mas_compiler import ir
 from mas_compiler.diagnostics import listing
+from mas_compiler.ir.nodes import schema_of
 from mas_compiler.ir.part import MAX_DEPTH, too_deep, walk
 from mas_compiler.ir.types import FAILURE, NEVER, NULL, UNKNOWN
 from mas_compiler.validator.coverage import uncovered
@@ -44,13 +45,10 @@ class _Ending(NamedTuple):
     reached: bool
 
 
-def state_fields(graph: ir.Graph) -> tuple[ir.Field, ...]:
-    return tuple(ir.Field(member.name, member.type) for member in graph.state)
-
-
 class BodyChecker:
     def __init__(self, graph: ir.Graph, findings: Findings) -> None:
         self._graph = graph
+        self._state = schema_of(graph.state)
         self._findings = findings
         self._document = findings.document
 
@@ -59,8 +57,7 @@ class BodyChecker:
         variables = {"input": graph.input}
         self._parameters(graph.state, Typer(self._findings, Names(variables)), Rule.STATE)
         check_exclusive(graph, Typer(self._findings, Names(variables)), self._findings)
-        state = {member.name: member.type for member in graph.state}
-        ending = self._block(graph.body, _Place(Names(variables, state=state)))
+        ending = self._block(graph.body, _Place(Names(variables, state=self._state.field_types)))
         if isinstance(end := graph.body.end, ir.Yield):
             ending.typer.expect(end.value, graph.output, "the workflow's result", Rule.RESULT)
             self._refuse_filter(end)
@@ -118,8 +115,7 @@ class BodyChecker:
         if isinstance(end, ir.Break):
             typer.expect(end.value, loop.node.output, f"the result of {what}", Rule.RESULT)
         else:
-            fields = [ir.Field(param.name, param.type) for param in loop.node.params]
-            typer.fill(end, end.params, fields, what, (Rule.LOOP, Rule.TYPE))
+            typer.fill(end, end.params, schema_of(loop.node.params), what, (Rule.LOOP, Rule.TYPE))
 
     def _node(self, node: ir.Node, place: _Place) -> ir.Type:
         typer = Typer(self._findings, place.names)
@@ -160,7 +156,7 @@ class BodyChecker:
             self._findings.missing("tool", node.tool, self._document.tools, node, "/tool")
             typer.infer(ir.Record(node.args))
             return UNKNOWN
-        typer.fill(node, node.args, tool.input.fields, f"tool `{node.tool}`")
+        typer.fill(node, node.args, tool.input, f"tool `{node.tool}`")
         return tool.output
 
     def _agent_call(self, node: ir.AgentCall, typer: Typer) -> ir.Type:
@@ -190,8 +186,8 @@ class BodyChecker:
             return UNKNOWN
         what = f"workflow `{node.workflow}`"
         typer.expect(node.input, child.input, f"the input of {what}", Rule.ARGUMENT, nominal=True)
-        fields = state_fields(child)
-        typer.fill(node, node.state, fields, f"the state of {what}", _STATE_RULES, partial=True)
+        state = schema_of(child.state)
+        typer.fill(node, node.state, state, f"the state of {what}", _STATE_RULES, partial=True)
         return child.output
 
     def _pushes(self, node: ir.Node, result: ir.Type, place: _Place, *, at_top: bool) -> None:
@@ -203,10 +199,9 @@ class BodyChecker:
             return
         place = place.binding("output", result)
         if isinstance(node, ir.Subgraph) and (child := self._document.workflows.get(node.workflow)):
-            place = place.binding("child", ir.Schema(state_fields(child)))
+            place = place.binding("child", schema_of(child.state))
         typer = Typer(self._findings, place.names)
-        fields = state_fields(self._graph)
-        typer.fill(node, node.push, fields, "the state", _STATE_RULES, partial=True)
+        typer.fill(node, node.push, self._state, "the state", _STATE_RULES, partial=True)
 
     def _switch(self, node: ir.Switch, typer: Typer, place: _Place) -> ir.Type:
         guards = [case.when for case in node.cases]

@@ -76,7 +76,7 @@ class Typer:
         self,
         owner: ir.Part,
         members: Sequence[ir.Member],
-        fields: Sequence[ir.Field],
+        schema: ir.Schema,
         what: str,
         rules: tuple[Rule, Rule] = (Rule.FIELD, Rule.ARGUMENT),
         *,
@@ -85,22 +85,21 @@ class Typer:
         """Members must name fields once each, fit them, and unless `partial`, cover them."""
         name_rule, type_rule = rules
         self._findings.check_unique("name", ((member.name, member) for member in members))
-        declared = {field.name: field for field in fields}
-        unfilled = {field.name: field for field in fields if not (field.optional or partial)}
+        declared = schema.field_types
         given = {member.name for member in members}
+        unfilled = [] if partial else [name for name in schema.required if name not in given]
         for member in members:
-            if field := declared.get(member.name):
-                self.expect(member.value, field.type, f"`{member.name}` of {what}", type_rule)
-                unfilled.pop(member.name, None)
+            if type_ := declared.get(member.name):
+                self.expect(member.value, type_, f"`{member.name}` of {what}", type_rule)
                 continue
             self.infer(member.value)
             hint = suggest(member.name, declared.keys() - given, f"it has {listing(declared)}")
             message = f"{what} has no `{member.name}`"
             self._findings.report(name_rule, member, message, hint, "/name")
             # A misspelling is one mistake, though it also leaves a field unfilled.
-            unfilled = {name: f for name, f in unfilled.items() if f"mean `{name}`" not in hint}
-        for name, field in unfilled.items():
-            hint = f"add `{name}`, of type `{spell_type(field.type)}`"
+            unfilled = [name for name in unfilled if f"mean `{name}`" not in hint]
+        for name in unfilled:
+            hint = f"add `{name}`, of type `{spell_type(schema.required[name])}`"
             self._findings.report(name_rule, owner, f"{what} needs `{name}`", hint)
 
     def merge(self, typed: Sequence[tuple[ir.Expression, ir.Type]], what: str) -> ir.Type:
@@ -200,7 +199,7 @@ class Typer:
         if type_ is None or not isinstance(enum, ir.Enum):
             hint = "quote a string, or name the enum"
             return self._refuse(subject, type_ or NULL, f"`{name}` needs an enum", hint)
-        if name not in enum.symbols:
+        if name not in enum.symbol_set:
             hint = self._findings.hint_among("symbol", name, enum.symbols)
             self._findings.report(
                 Rule.FIELD, subject, f"`{spell_type(type_)}` has no `{name}`", hint
@@ -313,7 +312,7 @@ class Typer:
             return ir.Schema(tuple(fields))
         declared = self._types.get(record.schema)
         if isinstance(declared, ir.Schema):
-            self.fill(record, record.members, declared.fields, f"schema `{record.schema}`")
+            self.fill(record, record.members, declared, f"schema `{record.schema}`")
             return ir.Named(record.schema)
         if declared:
             hint = (

@@ -107,7 +107,7 @@ def _check_allow(allow: ir.Allow, names: Names, findings: Findings) -> None:
         findings.missing(allow.calls, allow.name, section, allow, "/name")
         return
     parameters = parameters_of(section[allow.name], findings.document.types)
-    typer.fill(allow, allow.bind, parameters.fields, f"{allow.calls} `{allow.name}`", partial=True)
+    typer.fill(allow, allow.bind, parameters, f"{allow.calls} `{allow.name}`", partial=True)
     if approve := allow.approve:
         Typer(findings, names.binding({"args": parameters})).condition(approve.when)
         check_duration(approve, "expires", approve.expires, findings)
