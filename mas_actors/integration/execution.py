@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-from collections.abc import Mapping
 from typing import Any
 
 from mas_actors import errors
@@ -12,8 +11,7 @@ from mas_actors.integration.client import Client
 from mas_actors.integration.messages import Run, TooLong, fitted
 from mas_actors.integration.programs import CALLER, Programs
 from mas_actors.integration.reports import Reports
-from mas_actors.integration.scripts import scripted_models
-from mas_actors.models.messages import ModelClient
+from mas_actors.integration.scripts import scripts_in
 from mas_compiler.diagnostics import CompileError
 from mas_compiler.workflow import Workflow
 from mas_stores import StoreError
@@ -29,7 +27,6 @@ class Execution:
 
     def __init__(self, message: Run, engine: Engine, client: Client, *, kept: bool) -> None:
         self.id = message.execution_id
-        self.models: Mapping[str, ModelClient] = {}
         self._message = message
         self._engine = engine
         self._client = client
@@ -54,8 +51,8 @@ class Execution:
         self._send("run_started")
         try:
             program = programs.get(self._message.path)
-            self.models = scripted_models(self._message, program.document)
-            self._send("result", output=await self._run(program.workflow(self.models)))
+            scripts = scripts_in(self._message, program.document)
+            self._send("result", output=await self._run(program.workflow(scripts)))
         except (CompileError, errors.RunFailed, StoreError, TooLong) as error:
             self._send("run_error", error=fitted(error))
         except errors.RunWaiting as waiting:

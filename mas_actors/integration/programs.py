@@ -1,6 +1,6 @@
 """Workflow files, compiled and bound once for as long as their text stays the same."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from contextvars import ContextVar
 from copy import copy
@@ -10,8 +10,7 @@ from typing import Any, Protocol
 from attrs import evolve
 
 from mas_actors.files import load, read_text
-from mas_actors.models.messages import ModelClient, ModelReply, ModelRequest
-from mas_actors.models.simulated import SimulatedModel
+from mas_actors.models.simulated import Script
 from mas_compiler.builder.tools import Tool
 from mas_compiler.compile import compile_mail
 from mas_compiler.diagnostics import CompileError, Diagnostic
@@ -24,8 +23,6 @@ PROGRAMS_AT_HAND = 64
 
 
 class Caller(Protocol):
-    models: Mapping[str, ModelClient]
-
     async def call(self, tool: str, arguments: dict[str, Any]) -> Any: ...
 
 
@@ -37,9 +34,10 @@ class Program:
     def __init__(self, path: str) -> None:
         """Raises `CompileError`."""
         self._texts: dict[str, str] = {}
-        self._bound: dict[frozenset[str], Workflow[Any, Any]] = {}
-        self._workflow = self._compile(path)
-        self.document = self._workflow.document
+        self._workflow = workflow = self._compile(path)
+        self.document = workflow.document
+        workflow.python = PythonParts({name: _remote_tool(name) for name in self.document.tools})
+        workflow.plan = evolve(workflow.plan, default_caps=_default_caps(workflow))
 
     def is_current(self) -> bool:
         """By text, as two saves can share a size and a time."""
@@ -48,15 +46,13 @@ class Program:
         except Unreadable:
             return False
 
-    def workflow(self, scripted: Collection[str]) -> Workflow[Any, Any]:
-        """One whose tools, and whose `scripted` providers, are those of the `CALLER`."""
-        key = frozenset(scripted)
-        if key not in self._bound:
-            self._bound[key] = workflow = copy(self._workflow)
-            tools = {name: _remote_tool(name) for name in self.document.tools}
-            workflow.python = PythonParts(tools, {name: _CallersModel(name) for name in key})
-            workflow.plan = evolve(workflow.plan, default_caps=_default_caps(workflow))
-        return self._bound[key]
+    def workflow(self, scripts: Mapping[str, Script]) -> Workflow[Any, Any]:
+        """One whose tools are the `CALLER`'s. Only executions without scripts can share it."""
+        if not scripts:
+            return self._workflow
+        scripted = copy(self._workflow)
+        scripted.python = evolve(scripted.python, clients=scripts)
+        return scripted
 
     def _compile(self, path: str) -> Workflow[Any, Any]:
         with suppress(Unreadable):  # `load` says why.
@@ -98,13 +94,3 @@ def _remote_tool(name: str) -> Tool[..., Any]:
         return await CALLER.get().call(name, arguments)
 
     return Tool(call, name=name)
-
-
-class _CallersModel(SimulatedModel):
-    """As a simulated model, it needs no price to run under a cap on `cost`."""
-
-    def __init__(self, provider: str) -> None:
-        self._provider = provider
-
-    async def complete(self, request: ModelRequest) -> ModelReply:
-        return await CALLER.get().models[self._provider].complete(request)

@@ -4,9 +4,7 @@ from typing import Any
 
 from mas_actors import errors
 from mas_actors.integration.messages import Run
-from mas_actors.journal.totals import Totals
-from mas_actors.models.messages import ModelClient
-from mas_actors.models.simulated import ScriptedModel, read_scripts
+from mas_actors.models.simulated import Script, read_scripts
 from mas_compiler import ir
 from mas_compiler.diagnostics import listing
 from mas_compiler.ir.declarations import simple_name
@@ -14,7 +12,7 @@ from mas_compiler.ir.declarations import simple_name
 _NAMED = "provider_config.providers.Name.script"
 
 
-def scripted_models(run: Run, document: ir.Document) -> dict[str, ModelClient]:
+def scripts_in(run: Run, document: ir.Document) -> dict[str, Script]:
     """By the name of the provider that each stands in for. Raises `Refused`."""
     if run.provider is not None:
         message = 'remove "provider" from the run message; providers are declared in the .mail file'
@@ -23,11 +21,7 @@ def scripted_models(run: Run, document: ir.Document) -> dict[str, ModelClient]:
     scripts = _named_scripts(config.get("providers"), document)
     if config.get("script") is not None:
         scripts.setdefault(_only_simulated(document), config["script"])
-    _refuse_real_fallbacks(scripts, document)
-    places = Totals()
-    return {
-        name: ScriptedModel(name, steps, places) for name, steps in read_scripts(scripts).items()
-    }
+    return read_scripts(scripts)
 
 
 def _named_scripts(providers: object, document: ir.Document) -> dict[str, Any]:
@@ -53,21 +47,6 @@ def _only_simulated(document: ir.Document) -> str:
         )
         raise errors.Refused("MAIL-PROTO-002", message)
     return simulated[0]
-
-
-def _refuse_real_fallbacks(scripts: dict[str, Any], document: ir.Document) -> None:
-    """When a script ran out, the agent would go on with a provider that charges."""
-
-    def is_scripted(provider: str) -> bool:
-        return provider in scripts or simple_name(provider) in scripts
-
-    for name, agent in document.agents.items():
-        if agent.fallback and is_scripted(agent.provider):
-            other = agent.fallback.provider
-            is_free = isinstance(document.providers[other], ir.SimulatedProvider)
-            if not (is_free or is_scripted(other)):
-                message = f"agent `{name}` has a script, but its fallback `{other}` has none"
-                raise errors.Refused(errors.INVALID, f"{message}; give that one too, even []")
 
 
 def _object(given: object, where: str, *members: str) -> dict[str, Any]:

@@ -1,18 +1,19 @@
 """Finds the client and the price of each model that a workflow's agents use."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import AsyncExitStack
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from mas_actors import errors
 from mas_actors.journal.totals import Totals
 from mas_actors.models.adapters import AS_JSON, BUILT_IN_ADAPTERS, MessageAdapter
 from mas_actors.models.bound import BoundAgent, BoundModel
 from mas_actors.models.gate import Gate
+from mas_actors.models.host import HostModel
 from mas_actors.models.messages import ModelClient
 from mas_actors.models.prices import Tariff, declared_tariff, listed_tariff
-from mas_actors.models.simulated import ScriptedModel, Scripts, SimulatedModel, read_scripts
+from mas_actors.models.simulated import Script, ScriptedModel, Scripts, SimulatedModel, read_scripts
 from mas_compiler import ir
 from mas_compiler.ir.declarations import simple_name
 from mas_compiler.ir.limits import Caps
@@ -23,6 +24,8 @@ from mas_compiler.workflow import Workflow
 
 if TYPE_CHECKING:
     from mas_actors.models.http import Transport
+
+T = TypeVar("T")
 
 
 class ModelBinder:
@@ -44,11 +47,14 @@ class ModelBinder:
     def bind(
         self,
         workflow: Workflow[Any, Any],
-        lent: Mapping[str, ModelClient],
+        lent: Mapping[str, ModelClient | Script],
         answers: Mapping[str, Any],
     ) -> dict[str, BoundAgent]:
         """Raises `Refused`. `answers` has the classes that check agents' answers."""
-        plans, clients = workflow.plan.agents, {**lent, **self._clients}
+        plans = workflow.plan.agents
+        scripts = {name: it for name, it in lent.items() if isinstance(it, Script)} | self._scripts
+        clients = {name: it for name, it in lent.items() if not isinstance(it, Script)}
+        clients |= self._clients
         everyone = {plan.name for plan in plans}
         capped = {
             cap: everyone if cap in self._ceilings else agents_under(cap, workflow.findings)
@@ -58,7 +64,7 @@ class ModelBinder:
         for plan in plans:
             caps = [cap for cap, names in capped.items() if plan.name in names]
             models = [
-                self._bind_model(plan, model, workflow.document, clients, caps)
+                self._bind_model(plan, model, workflow.document, scripts, clients, caps)
                 for model in plan.declared.models
             ]
             adapter = self._adapter(plan, models[0])
@@ -70,33 +76,20 @@ class ModelBinder:
         plan: AgentPlan,
         model: ir.Model,
         document: ir.Document,
+        scripts: Mapping[str, Script],
         clients: Mapping[str, ModelClient],
         caps: list[str],
     ) -> BoundModel:
         name, provider = model.provider, document.providers[model.provider]
         # An agent's script stands in for its fallback too, which would otherwise be paid for.
-        scripted = (plan.name, plan.declared.provider, name)
-        if script := self._script(spelling for n in scripted for spelling in (n, simple_name(n))):
-            return BoundModel(model, provider, script, _tariff(model, None), None)
-        client = self._host_client(name, provider, clients) or self._own_client(name, provider)
+        if script := _first_named(scripts, plan.name, name, plan.declared.provider):
+            scripted = partial(ScriptedModel, script)
+            return BoundModel(model, provider, scripted, _tariff(model, None), None)
+        client = _host_client(name, provider, clients) or self._own_client(name, provider)
         tariff = _tariff(model, provider)
         if caps and not isinstance(client, SimulatedModel):
             _refuse_if_unbounded(plan, model, provider, tariff, caps)
         return BoundModel(model, provider, lambda _: client, tariff, self._gate(name, provider))
-
-    def _script(self, names: Iterable[str]) -> Callable[[Totals], ModelClient] | None:
-        name = next((name for name in names if name in self._scripts), None)
-        return None if name is None else partial(ScriptedModel, name, self._scripts[name])
-
-    def _host_client(
-        self, name: str, provider: ir.Provider, clients: Mapping[str, ModelClient]
-    ) -> ModelClient | None:
-        client = clients.get(name, clients.get(simple_name(name)))
-        is_needed = client is not None or isinstance(provider, ir.HostProvider)
-        if is_needed and not callable(getattr(client, "complete", None)):
-            message = f"provider `{name}` needs a client with `async def complete(request)`"
-            raise errors.Refused(errors.NOT_GRANTED, f"{message} in `providers`, or a script")
-        return client
 
     def _own_client(self, name: str, provider: ir.Provider) -> ModelClient:
         if not isinstance(provider, ir.BuiltInProvider | ir.HttpProvider):
@@ -128,6 +121,23 @@ class ModelBinder:
         transport = Transport()
         self._resources.push_async_callback(transport.close)
         return transport
+
+
+def _first_named(given: Mapping[str, T], *names: str) -> T | None:
+    spellings = (spelling for name in names for spelling in (name, simple_name(name)))
+    return next((given[spelling] for spelling in spellings if spelling in given), None)
+
+
+def _host_client(
+    name: str, provider: ir.Provider, clients: Mapping[str, ModelClient]
+) -> ModelClient | None:
+    client = _first_named(clients, name)
+    if client is None and not isinstance(provider, ir.HostProvider):
+        return None
+    if client is None or not callable(getattr(client, "complete", None)):
+        message = f"provider `{name}` needs a client with `async def complete(request)`"
+        raise errors.Refused(errors.NOT_GRANTED, f"{message} in `providers`, or a script")
+    return HostModel(client)
 
 
 def _tariff(model: ir.Model, provider: ir.Provider | None) -> Tariff | None:

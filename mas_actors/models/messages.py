@@ -5,7 +5,6 @@ from decimal import Decimal
 from typing import Any, Final, Protocol, TypeAlias
 
 from attrs import Factory, field, frozen
-from attrs.validators import ge, instance_of
 
 from mas_compiler import ir
 from mas_compiler.json_schema import JsonSchema
@@ -21,14 +20,11 @@ STREAM_BROKE: Final = "MAIL-PROVIDER-006"
 # Where an output limit is needed, for a cap or by the API, and the agent declares none.
 DEFAULT_MAX_TOKENS: Final = 8192
 
-_COUNT: list[Any] = [instance_of(int), ge(0)]
-
-_check_cost = Checker({}).check_for(ir.Nullable(ir.DECIMAL))
+_check_cost = Checker({}).check_for(ir.DECIMAL)
 
 
 def _exact(cost: Decimal | float | str | None) -> Decimal | None:
-    exact: Decimal | None = _check_cost(cost)
-    return exact
+    return None if cost is None else Decimal(_check_cost(cost))
 
 
 @frozen
@@ -40,21 +36,21 @@ class UserMessage:
 class ToolCall:
     """`arguments` is JSON text. An `id` that is missing or used twice is replaced."""
 
-    name: str = field(validator=instance_of(str))
-    arguments: str = field(default="{}", validator=instance_of(str))
-    id: str = field(default="", validator=instance_of(str))
+    name: str
+    arguments: str = "{}"
+    id: str = ""
 
 
 @frozen
 class Usage:
     """Input counts the tokens read from a cache and written to it. Output counts reasoning."""
 
-    input_tokens: int = field(validator=_COUNT)
-    output_tokens: int = field(validator=_COUNT)
+    input_tokens: int
+    output_tokens: int
     cost: Decimal | None = field(default=None, converter=_exact)
-    cached_tokens: int = field(default=0, validator=_COUNT)
-    cache_write_tokens: int = field(default=0, validator=_COUNT)
-    reasoning_tokens: int = field(default=0, validator=_COUNT)
+    cached_tokens: int = 0
+    cache_write_tokens: int = 0
+    reasoning_tokens: int = 0
 
 
 NOTHING_BILLED: Final = Usage(0, 0)
@@ -68,8 +64,7 @@ class ModelReply:
     `id`, `model` and `finish_reason` are the provider's own words, for traces.
     """
 
-    # SDKs give `None` as the text beside tool calls.
-    text: str = field(default="", validator=instance_of(str | None))
+    text: str = ""
     tool_calls: tuple[ToolCall, ...] = ()
     usage: Usage | None = None
     opaque: Any = None

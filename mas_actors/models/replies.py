@@ -17,9 +17,7 @@ _check_opaque = Checker({}).check_for(ir.Schema((ir.Field("opaque", ir.JSON),)))
 
 
 def reply_to_record(reply: ModelReply) -> dict[str, Any]:
-    if not isinstance(reply, ModelReply):
-        raise Invalid(f"expected a ModelReply, got a `{type(reply).__name__}`")
-    record: dict[str, Any] = {"text": storable(reply.text or "")}
+    record: dict[str, Any] = {"text": storable(reply.text)}
     if reply.tool_calls:
         record["tool_calls"] = [
             {"name": storable(c.name), "arguments": storable(c.arguments), "id": storable(c.id)}

@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
+from attrs import frozen
+
 from mas_actors import errors
 from mas_actors.journal.totals import Totals
 from mas_actors.models.messages import ModelError, ModelReply, ModelRequest, ToolCall, ToolResult
@@ -32,14 +34,22 @@ _check_step = Checker(
 )
 
 
-def read_scripts(scripts: object) -> dict[str, list[Step]]:
+@frozen
+class Script:
+    """A workflow may lend one in place of a client. Each run keeps its own place in it."""
+
+    name: str
+    steps: Sequence[Step]
+
+
+def read_scripts(scripts: object) -> dict[str, Script]:
     if not isinstance(scripts, Mapping) or not all(
         isinstance(steps, list | tuple) for steps in scripts.values()
     ):
         message = "a script maps an agent's or provider's name to a list of replies"
         raise errors.Refused(errors.INVALID, message)
     return {
-        name: [_read_step(step, f"{name}[{index}]") for index, step in enumerate(steps)]
+        name: Script(name, [_read_step(step, f"{name}[{n}]") for n, step in enumerate(steps)])
         for name, steps in scripts.items()
     }
 
@@ -64,9 +74,9 @@ def _read_step(given: Any, where: str) -> Step:
 class ScriptedModel:
     """It awaits nothing, so its place moves on in the same commit that records the reply."""
 
-    def __init__(self, name: str, steps: Sequence[Step], totals: Totals) -> None:
-        self._name = name
-        self._steps = steps
+    def __init__(self, script: Script, totals: Totals) -> None:
+        self._name = script.name
+        self._steps = script.steps
         self._places = totals.script_places
 
     async def complete(self, request: ModelRequest) -> ModelReply:

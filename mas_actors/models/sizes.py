@@ -13,7 +13,7 @@ def chars_in(message: Message) -> int:
         return len(message.content)
     if isinstance(message, UserMessage):
         return len(message.text)
-    return len(message.text or "") + sum([len(c.name + c.arguments) for c in message.tool_calls])
+    return len(message.text) + sum([len(c.name + c.arguments) for c in message.tool_calls])
 
 
 def most_tokens_in(message: Message) -> int:

@@ -242,7 +242,9 @@ def test_time_defaults_to_five_minutes_and_rises_to_fit(save, declared, seconds)
 
 def test_a_script_needs_no_price_or_key_and_never_falls_back_to_a_real_provider(host, save):
     path = save("""
-        provider Main { type host }
+        provider Main {
+          type openai  base_url "http://127.0.0.1:1"  api_key env("UNSET")  requests_per_minute 1
+        }
         provider Spare { type host }
         agent A { provider Main  model "m"  fallback Spare "m"  output String }
         workflow W {
@@ -250,8 +252,10 @@ def test_a_script_needs_no_price_or_key_and_never_falls_back_to_a_real_provider(
           step a { agent A context { input } memory "key" save as said }
           finish with said
         }""")
-    scripts = {"Main": says("hello")}
-    refused = host.run(path, "x", provider_config={"providers": scripts})
-    assert "its fallback `Spare` has none" in refused["error"]
-    scripts["Spare"] = {"script": []}
-    assert host.run(path, "x", provider_config={"providers": scripts}).get("output") == "hello"
+
+    def run(**scripts):
+        return host.run(path, "x", provider_config={"providers": scripts})
+
+    assert [run(Main=says(word)).get("output") for word in ("one", "two")] == ["one", "two"]
+    assert "the script for `Main` ran out" in run(Main={"script": []})["error"]
+    assert run(Main={"script": []}, Spare=says("spare")).get("output") == "spare"

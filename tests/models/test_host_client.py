@@ -40,6 +40,15 @@ async def test_a_client_may_ask_for_a_retry(run, clerk, client):
         (KeyError("choices"), "raised KeyError"),
         ({"text": "hi"}, "expected a ModelReply, got a `dict`"),
         (ModelReply("hi", opaque={"raw": b""}), "`opaque.raw`"),
+        (ModelReply({"total": 7}), "`text` must be a string, got `dict`"),
+        (ModelReply("", [ToolCall("Look", {"id": "A1"})]), "`ToolCall.arguments` must be a string"),
+        (ModelReply("", [{"name": "Look"}]), "must be a ToolCall, got `dict`"),
+        (ModelReply("hi", usage=Usage(None, 1)), "`Usage.input_tokens` must be an .* got `None`"),
+        (ModelReply("hi", usage=Usage(1, -1)), "`Usage.output_tokens` must be an .* got `-1`"),
+        (ModelReply("hi", usage=Usage(1, 1, "-0.5")), "`Usage.cost` must not be negative"),
+        (ModelReply("hi", warnings=None), "`warnings` must be a tuple"),
+        (ModelError("busy", retry_after="5"), "retry_after` must be a number of seconds"),
+        (ModelError("busy", usage={"input": 1}), "`usage` must be a Usage"),
     ],
 )
 async def test_a_faulty_client_fails_the_run_by_name(run, clerk, client, reply, message):
@@ -47,17 +56,9 @@ async def test_a_faulty_client_fails_the_run_by_name(run, clerk, client, reply, 
         await run(clerk(), providers={"Chat": client(reply)})
 
 
-@pytest.mark.parametrize(
-    ("part", "fields", "wrong"),
-    [
-        (ModelReply, [{"total": 7}], "text"),
-        (ToolCall, ["Look", {"id": "A1"}], "arguments"),
-        (Usage, [None, 1], "input_tokens"),
-    ],
-)
-def test_a_field_of_the_wrong_type_is_named_where_the_client_gives_it(part, fields, wrong):
-    with pytest.raises(TypeError, match=f"'{wrong}' must be"):
-        part(*fields)
+async def test_a_reply_may_have_none_for_its_text_or_its_calls(run, clerk, client):
+    model = client(ModelReply(None, [ToolCall("Unknown")]), ModelReply('{"total": 7}', None))
+    assert await run(clerk(), providers={"Chat": model}) == {"total": 7}
 
 
 async def test_a_cost_may_be_a_float(db, run, clerk, client):

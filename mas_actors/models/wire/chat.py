@@ -101,7 +101,7 @@ class Chat:
                 yield self._assistant(message, request.model)
 
     def _assistant(self, reply: ModelReply, model: str) -> Json:
-        message: Json = {"role": "assistant", "content": reply.text or ""}
+        message: Json = {"role": "assistant", "content": reply.text}
         calls = []
         for piece in pieces_of(_API, reply):
             if isinstance(call := piece.content, ToolCall):

@@ -97,7 +97,6 @@ def arguments_object(call: ToolCall) -> Any:
 
 def usage_of(input_tokens: Any, output_tokens: Any, **parts: Any) -> Usage | None:
     """Counts that are missing or make no sense leave the usage unknown."""
-    try:
-        return Usage(input_tokens, output_tokens, **present(**parts))
-    except (TypeError, ValueError):
-        return None
+    counts = {"input_tokens": input_tokens, "output_tokens": output_tokens} | present(**parts)
+    are_sound = all(isinstance(count, int) and count >= 0 for count in counts.values())
+    return Usage(**counts) if are_sound else None

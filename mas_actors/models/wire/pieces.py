@@ -58,10 +58,10 @@ def reply_of(
 
 def pieces_of(api: str, reply: ModelReply) -> Iterable[Piece]:
     """Nothing, for a reply that only reasoned: the APIs refuse to take one back."""
-    if not reply.tool_calls and not (reply.text or "").strip():
+    if not reply.tool_calls and not reply.text.strip():
         return ()
     outlines = reply.opaque.get(api, ()) if isinstance(reply.opaque, dict) else ()
-    return _filled(outlines, reply.text or "", iter(reply.tool_calls))
+    return _filled(outlines, reply.text, iter(reply.tool_calls))
 
 
 def _outline(piece: Piece) -> Json:
