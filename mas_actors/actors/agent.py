@@ -60,8 +60,9 @@ class AgentActor(Actor[Activate, Value]):
             path = f"{self.path}/turn[{turn}]"
             record = await model_turn(self, path, conversation, rounds)
             reply = reply_from_record(record)
-            self._offers = {} if "had_no_tools" in record else offers
-            if calls := conversation.add_reply(reply):
+            had_tools = "had_no_tools" not in record
+            self._offers = offers if had_tools else {}
+            if calls := conversation.add_reply(reply, had_tools=had_tools):
                 rounds += 1
                 self.budget.permit("tool_rounds", rounds, path)
                 await self._answer_all(calls, path)

@@ -11,7 +11,7 @@ from mas_actors.actors.budget import Account, Traffic
 from mas_actors.actors.outcomes import CapSpent
 from mas_actors.actors.reservation import Reservation
 from mas_actors.actors.scope import Scope
-from mas_actors.models.bound import BoundModel
+from mas_actors.models.conversation import Conversation
 from mas_actors.models.messages import DEFAULT_MAX_TOKENS
 from mas_actors.models.prices import highest_cost
 
@@ -25,20 +25,22 @@ class Allowance(Reservation):
     """`max_tokens` is the request's output limit. `lowered_by` has the cap that cut that down."""
 
     __slots__ = (
+        "_conversation",
         "_cost",
         "_is_short",
         "_metered",
         "_model",
-        "_prompt",
+        "_rates",
         "_tokens",
         "lowered_by",
         "max_tokens",
     )
 
-    def __init__(self, scope: Scope, model: BoundModel, most_prompt_tokens: int) -> None:
+    def __init__(self, scope: Scope, conversation: Conversation) -> None:
         super().__init__(scope, "model_calls")
-        self._model = model
-        self._prompt = most_prompt_tokens
+        self._conversation = conversation
+        self._model = model = conversation.model
+        self._rates: dict[int, tuple[Decimal, Decimal]] = {}
         self._metered = [
             (account, cap)
             for account in scope.budget.accounts
@@ -55,6 +57,9 @@ class Allowance(Reservation):
         """Whether the caps leave room for no request after this one."""
         return self._is_short or self._scope.budget.exhausted("model_calls") is not None
 
+    def is_overrun_by(self, tokens: int) -> bool:
+        return bool(self._metered) and tokens > self._tokens
+
     def bill(self, tokens: int, cost: Decimal | None) -> None:
         """Replaces what was reserved."""
         budget = self._scope.budget
@@ -69,27 +74,31 @@ class Allowance(Reservation):
 
     def _spend(self, path: str) -> None:
         limit = wanted = self._model.max_tokens or DEFAULT_MAX_TOKENS
+        prompt = self._conversation.most_tokens
         for account, cap in self._metered:
-            if (room := self._room(account, cap, self._prompt)) < limit:
+            if (room := self._room(account, cap, prompt)) < limit:
                 limit, self.lowered_by = int(room), account.spent_out(cap, path)
             if not account.traffic.in_flight["model_calls"]:
-                two_prompts = 2 * self._prompt + TOKENS_IN_A_TURN
+                two_prompts = 2 * prompt + TOKENS_IN_A_TURN
                 self._is_short |= self._room(account, cap, two_prompts) < TOKENS_IN_A_TURN
         if self.lowered_by and limit < min(wanted, FEWEST_OUTPUT_TOKENS):
             raise self.lowered_by
         super()._spend(path)
         if self._metered:
             self.max_tokens, tariff = limit, self._model.tariff
-            self.bill(self._prompt + limit, tariff and highest_cost(tariff, self._prompt, limit))
+            self.bill(prompt + limit, tariff and highest_cost(tariff, prompt, limit))
 
     def _worth_waiting_for(self) -> Traffic | None:
         """The requests in flight will most likely give back most of what they reserved."""
         if traffic := super()._worth_waiting_for():
             return traffic
         limit: float = self._model.max_tokens or DEFAULT_MAX_TOKENS
+        prompt, doubt = self._conversation.most_tokens, self._model.unseen.doubt
         for account, cap in self._metered:
-            room = self._room(account, cap, self._prompt)
-            if room < limit and account.traffic.in_flight["model_calls"]:
+            others = account.traffic.in_flight["model_calls"]
+            # Doubt is never charged, so it can delay a request, but not refuse one.
+            room = self._room(account, cap, prompt + (doubt * (others + 1) if others else 0))
+            if others and room < limit:
                 return account.traffic
             limit = min(limit, room)
         return None
@@ -98,10 +107,17 @@ class Allowance(Reservation):
         """How many tokens of output the account could pay for, after a prompt of this size."""
         if cap == "tokens":
             return float(account.caps[cap] - account.spent.get(cap, 0) - prompt)
-        assert self._model.tariff
-        for_prompt = highest_cost(self._model.tariff, prompt, 0)
-        per_token = highest_cost(self._model.tariff, prompt, 1) - for_prompt
+        for_prompt, per_token = self._rates_after(prompt)
         left = Decimal(str(account.caps[cap])) - Decimal(account.spent.get(cap, 0)) - for_prompt
         if left < 0:
             return -1
         return int(left / per_token) if per_token else inf
+
+    def _rates_after(self, prompt: int) -> tuple[Decimal, Decimal]:
+        """Kept, as a listed price is slow to work out, and every reply wakes all who wait."""
+        if prompt not in self._rates:
+            assert self._model.tariff
+            for_prompt = highest_cost(self._model.tariff, prompt, 0)
+            per_token = highest_cost(self._model.tariff, prompt, 1) - for_prompt
+            self._rates[prompt] = for_prompt, per_token
+        return self._rates[prompt]

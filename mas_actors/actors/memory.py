@@ -8,6 +8,7 @@ from attrs import asdict
 
 from mas_actors.actors.cancellation import Interruptible
 from mas_actors.actors.scope import Scope
+from mas_compiler.ir.declarations import simple_name
 from mas_compiler.plan.model import AgentPlan
 from mas_compiler.values import Invalid
 from mas_stores import Exchange, Recollection, Unavailable
@@ -26,7 +27,9 @@ class Memory:
         if not key.strip():
             raise Invalid("the key of `memory` is empty, and all who lack one would share it")
         self.addition: Exchange | None = None
-        self._agent = agent
+        # Its full name depends on what else the workflow imports.
+        self._agent = simple_name(agent.name)
+        self._most = agent.declared.history or MOST_RECALLED
         self._key = key
         self._erasures = 0
 
@@ -36,12 +39,11 @@ class Memory:
         The journal names them and holds no copy, so storage grows only with what is said.
         """
         journal, memories = scope.run.journal, scope.run.host.store.memories
-        key, agent = self._key, self._agent.name
+        key, agent, most = self._key, self._agent, self._most
         if recorded := journal.latest("memory", path):
             span = Recollection(**recorded.data)
         else:
             await journal.sync()  # An earlier step of this run may have something to add.
-            most = self._agent.declared.history or MOST_RECALLED
             span = await _patiently(scope, path, lambda: memories.latest(key, agent, most))
             journal.add("memory.recalled", path, asdict(span))
         self._erasures = span.erasures
@@ -50,7 +52,7 @@ class Memory:
         return await _patiently(scope, path, lambda: memories.read(key, agent, span)) or None
 
     def offer(self, turns: bytes) -> None:
-        self.addition = Exchange(self._key, self._agent.name, self._erasures, turns)
+        self.addition = Exchange(self._key, self._agent, self._erasures, turns)
 
 
 async def _patiently(scope: Scope, path: str, read: Callable[[], Awaitable[T]]) -> T:

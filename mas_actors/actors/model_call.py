@@ -27,8 +27,8 @@ class ModelCall:
         self._scope = scope
         self._path = path
         self._conversation = conversation
-        self._model = model = conversation.model
-        self._allowance = Allowance(scope, model, conversation.most_tokens)
+        self._model = conversation.model
+        self._allowance = Allowance(scope, conversation)
         self._tokens_used: int | None = None
 
     async def make(self, rounds: int) -> dict[str, Any]:
@@ -86,6 +86,9 @@ class ModelCall:
             watches.end_draft(draft)
         estimate = Usage(conversation.chars // CHARS_PER_TOKEN, chars_in(reply) // CHARS_PER_TOKEN)
         record["estimated_tokens"] = estimate.input_tokens + estimate.output_tokens
+        self._model.unseen.doubt = 0
+        if reply.usage:
+            self._learn_from(reply.usage)
         record |= self._bill(reply.usage or estimate)
         if self._model is not conversation.agent.models[0]:
             record["is_fallback"] = True
@@ -112,6 +115,17 @@ class ModelCall:
             intent |= {"prompt": storable(prompt[:PROMPT_CHARS_SHOWN]), "prompt_chars": len(prompt)}
         return intent
 
+    def _learn_from(self, usage: Usage) -> None:
+        """A bill past our bound shows a hidden prompt, which later requests must reserve for."""
+        conversation, tokens = self._conversation, usage.input_tokens + usage.output_tokens
+        if not conversation.is_measured and usage.input_tokens > conversation.most_tokens:
+            self._model.unseen.hidden = usage.input_tokens - conversation.chars // CHARS_PER_TOKEN
+        if self._allowance.is_overrun_by(tokens):
+            message = (
+                f"provider `{self._model.provider}` billed {tokens} tokens, more than was reserved"
+            )
+            self._scope.run.journal.note("warning", self._path, message, code="MAIL-WARN")
+
     def _bill(self, usage: Usage) -> dict[str, Any]:
         """Returns what to record of the cost."""
         tariff = self._model.tariff
@@ -124,6 +138,7 @@ class ModelCall:
         """Text that had arrived is kept for people to read. No model or step ever gets it."""
         scope, data = self._scope, {}
         if isinstance(error, ModelError) and error.usage:
+            self._learn_from(error.usage)
             data = {"usage": usage_to_record(error.usage)} | self._bill(error.usage)
         if draft.pieces:
             data |= {"text": "".join(draft.pieces), "incomplete": True}

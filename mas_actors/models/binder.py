@@ -8,18 +8,17 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from mas_actors import errors
 from mas_actors.journal.totals import Totals
 from mas_actors.models.adapters import AS_JSON, BUILT_IN_ADAPTERS, MessageAdapter
+from mas_actors.models.billing import Billing
 from mas_actors.models.bound import BoundAgent, BoundModel
 from mas_actors.models.gate import Gate
 from mas_actors.models.host import HostModel
 from mas_actors.models.messages import ModelClient
-from mas_actors.models.prices import Tariff, declared_tariff, listed_tariff
 from mas_actors.models.simulated import Script, ScriptedModel, Scripts, SimulatedModel, read_scripts
 from mas_compiler import ir
 from mas_compiler.ir.declarations import simple_name
 from mas_compiler.ir.limits import Caps
 from mas_compiler.plan.model import AgentPlan
 from mas_compiler.validator.calls import agents_under
-from mas_compiler.validator.models import sends
 from mas_compiler.workflow import Workflow
 
 if TYPE_CHECKING:
@@ -81,15 +80,16 @@ class ModelBinder:
         caps: list[str],
     ) -> BoundModel:
         name, provider = model.provider, document.providers[model.provider]
+        billing = Billing(model, provider)
         # An agent's script stands in for its fallback too, which would otherwise be paid for.
         if script := _first_named(scripts, plan.name, name, plan.declared.provider):
-            scripted = partial(ScriptedModel, script)
-            return BoundModel(model, provider, scripted, _tariff(model, None), None)
+            tariff = billing.tariff(is_scripted=True)
+            return BoundModel(model, provider, partial(ScriptedModel, script), tariff)
         client = _host_client(name, provider, clients) or self._own_client(name, provider)
-        tariff = _tariff(model, provider)
+        tariff, gate = billing.tariff(), self._gate(name, provider)
         if caps and not isinstance(client, SimulatedModel):
-            _refuse_if_unbounded(plan, model, provider, tariff, caps)
-        return BoundModel(model, provider, lambda _: client, tariff, self._gate(name, provider))
+            billing.refuse_if_unbounded(plan.name, caps, tariff)
+        return BoundModel(model, provider, lambda _: client, tariff, gate, billing.unseen())
 
     def _own_client(self, name: str, provider: ir.Provider) -> ModelClient:
         if not isinstance(provider, ir.BuiltInProvider | ir.HttpProvider):
@@ -138,31 +138,6 @@ def _host_client(
         message = f"provider `{name}` needs a client with `async def complete(request)`"
         raise errors.Refused(errors.NOT_GRANTED, f"{message} in `providers`, or a script")
     return HostModel(client)
-
-
-def _tariff(model: ir.Model, provider: ir.Provider | None) -> Tariff | None:
-    if model.price:
-        return declared_tariff(model.price)
-    if not isinstance(provider, ir.BuiltInProvider | ir.HttpProvider):
-        return None
-    from mas_actors.models.http import base_url_of
-
-    return listed_tariff(base_url_of(provider), model.model)
-
-
-def _refuse_if_unbounded(
-    plan: AgentPlan, model: ir.Model, provider: ir.Provider, tariff: Tariff | None, caps: list[str]
-) -> None:
-    if not sends(provider, "max_tokens"):
-        lack = f"the template of provider `{model.provider}` sends no limit on output"
-        remedy = 'add `"max_tokens" $max_tokens` to its body'
-    elif "cost" in caps and tariff is None:
-        lack = f"model {model.model!r} has no known price"
-        remedy = "declare it for a million tokens, as in `price { input 3.00 output 15.00 }`"
-    else:
-        return
-    message = f"agent `{plan.name}` is under a cap on `{caps[-1]}`, but {lack}; {remedy}"
-    raise errors.Refused(errors.BAD_CAP, message)
 
 
 def _answer_class(plan: AgentPlan, answers: Mapping[str, Any]) -> Any:

@@ -12,7 +12,7 @@ from mas_actors.models.gate import Gate
 from mas_actors.models.messages import ModelClient, ToolSpec
 from mas_actors.models.prices import Tariff
 from mas_actors.models.replies import is_plain_text
-from mas_actors.models.sizes import most_tokens
+from mas_actors.models.sizes import Unseen, most_tokens
 from mas_compiler import ir
 from mas_compiler.ir.declarations import simple_name
 from mas_compiler.ir.limits import seconds
@@ -25,8 +25,6 @@ ANSWER_IN_JSON = "Give your final answer as JSON alone, matching this JSON Schem
 ANSWER_AGAIN = "Answer again, with only a JSON object that has these fields: {}."
 
 DEFAULT_RETRIES = 2
-# Anthropic adds instructions of its own to a request with tools or a schema, and bills them.
-ANTHROPIC_HIDDEN_TOKENS = 800
 
 
 class BoundModel:
@@ -38,7 +36,8 @@ class BoundModel:
         provider: ir.Provider,
         client: Callable[[Totals], ModelClient],
         tariff: Tariff | None,
-        gate: Gate | None,
+        gate: Gate | None = None,
+        unseen: Unseen | None = None,
     ) -> None:
         self.id = model.model
         self.provider = simple_name(model.provider)
@@ -46,6 +45,7 @@ class BoundModel:
         self.client = client
         self.tariff = tariff
         self.gate = gate
+        self.unseen = unseen or Unseen()
         self.max_tokens = model.max_tokens
         self.temperature = None if model.temperature is None else float(model.temperature)
         self.options = orjson.loads(model.options or "{}")
@@ -89,11 +89,10 @@ class BoundAgent:
     def fixed_chars(self, tools: Collection[str]) -> int:
         return len(self.system) + sum([len(self._definitions[name]) for name in tools])
 
-    def most_fixed_tokens(self, tools: Collection[str]) -> int:
+    def most_fixed_tokens(self, model: BoundModel, tools: Collection[str]) -> int:
         texts = [self.system, self._native_schema, *(self._definitions[name] for name in tools)]
-        is_anthropic = any(model.api == "anthropic" for model in self.models)
-        is_instructed = is_anthropic and (tools or self._native_schema)
-        return sum(map(most_tokens, texts)) + (ANTHROPIC_HIDDEN_TOKENS if is_instructed else 0)
+        instructions = model.unseen.instructions if tools or self._native_schema else 0
+        return sum(map(most_tokens, texts)) + model.unseen.declared + instructions
 
 
 def _spec(offer: Offer) -> ToolSpec:

@@ -22,7 +22,7 @@ from mas_compiler.values import Invalid, Value
 
 
 class Conversation:
-    """`chars` is the size of the next request, and `most_tokens` a bound on its tokens.
+    """`chars` is the size of the next request. It `is_measured` once a bill has told its tokens.
 
     `remembered` has what earlier activations kept; it is `None` if that was erased after this
     one had begun.
@@ -45,10 +45,17 @@ class Conversation:
         self._edited_before = 0
         self._has_lost_its_start = remembered is None
         self.chars = self._fixed_chars = agent.fixed_chars(tools)
-        self.most_tokens = self._fixed_tokens = agent.most_fixed_tokens(tools)
+        self.is_measured = False
+        self._most_tokens = agent.most_fixed_tokens(self.model, tools)
+        self._most_reasoning = 0
         for exchange in remembered or ():
             self._recall(exchange)
         self._add(self.opening)
+
+    @property
+    def most_tokens(self) -> int:
+        """A bound on the next request's prompt."""
+        return self._most_tokens + (0 if self.is_measured else self.model.unseen.hidden)
 
     def request(
         self, max_tokens: int | None, on_text: Callable[[str], None], *, offers_tools: bool
@@ -71,10 +78,13 @@ class Conversation:
             on_text=on_text,
         )
 
-    def add_reply(self, reply: ModelReply) -> list[ToolCall]:
+    def add_reply(self, reply: ModelReply, *, had_tools: bool = True) -> list[ToolCall]:
         """The calls to answer. Providers refuse broken JSON, a reused id and an empty message."""
         if (usage := reply.usage) and usage.input_tokens:
-            self.most_tokens = usage.input_tokens + usage.output_tokens
+            if had_tools:  # Otherwise its count may lack their definitions.
+                self._most_tokens, self.is_measured = usage.input_tokens, True
+            self._most_tokens += usage.output_tokens
+            self._most_reasoning += 0 if reply.opaque is None else usage.output_tokens
         calls = [self._identified(call) for call in reply.tool_calls]
         history = tuple([_sendable(call) for call in calls])
         if calls or reply.text.strip() or reply.opaque is not None:
@@ -88,18 +98,22 @@ class Conversation:
         self.add_result(call, {"error": message}, is_error=True)
 
     def ask_for_repair(self, problem: str) -> None:
-        self._add(UserMessage(f"That answer cannot be used: {problem}. {self.agent.reminder}"))
+        text = f"That answer cannot be used: {problem}. {self.agent.reminder}"
+        self._add(UserMessage(text, is_repair=True))
 
     def fall_back(self) -> None:
         """What the first model counted and attached means nothing to the second."""
         self.model = self.agent.models[1]
         self._messages = [_bare(message) for message in self._messages]
-        self.most_tokens = self._fixed_tokens + sum(map(most_tokens_in, self._messages))
+        self._most_reasoning = 0
+        self._most_tokens, self.is_measured = self._count_afresh(), False
 
     def trim(self, most_chars: int) -> None:
         trimming = Trimming(self._messages, self.opening, most_chars - self._fixed_chars)
         self._messages, self._edited_before = trimming.messages, len(trimming.messages)
         self.chars = self._fixed_chars + trimming.chars
+        if (afresh := self._count_afresh()) + self.model.unseen.hidden < self.most_tokens:
+            self._most_tokens, self.is_measured = afresh, False
 
     def to_remember(self) -> bytes:
         """This activation's turns. Each result is kept inside its call."""
@@ -108,8 +122,8 @@ class Conversation:
         calls: dict[str, dict[str, object]] = {}
         for message in self._messages[start:]:
             match message:
-                case UserMessage(text):
-                    turns.append({"user": text})
+                case UserMessage(text, is_repair):
+                    turns.append({"user": text, "is_repair": is_repair})
                 case ModelReply(text, asked):
                     calls = {c.id: {"call": (c.name, c.arguments, c.id)} for c in asked}
                     turns.append({"model": text, "calls": list(calls.values())})
@@ -120,7 +134,7 @@ class Conversation:
     def _recall(self, exchange: bytes) -> None:
         for turn in orjson.loads(exchange):
             if "user" in turn:
-                self._add(UserMessage(turn["user"]))
+                self._add(UserMessage(turn["user"], turn["is_repair"]))
                 continue
             asked = tuple([ToolCall(*kept["call"]) for kept in turn["calls"]])
             calls = self.add_reply(ModelReply(turn["model"], asked))
@@ -130,7 +144,11 @@ class Conversation:
     def _add(self, message: Message) -> None:
         self._messages.append(message)
         self.chars += chars_in(message)
-        self.most_tokens += most_tokens_in(message)
+        self._most_tokens += most_tokens_in(message)
+
+    def _count_afresh(self) -> int:
+        fixed = self.agent.most_fixed_tokens(self.model, [tool.name for tool in self._tools])
+        return fixed + self._most_reasoning + sum(map(most_tokens_in, self._messages))
 
     def _identified(self, call: ToolCall) -> ToolCall:
         number = len(self._call_ids)

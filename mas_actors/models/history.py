@@ -1,8 +1,16 @@
 """Keeps a conversation within an agent's `history`. A call and its result are never parted."""
 
+from collections.abc import Callable
+
 from attrs import evolve
 
-from mas_actors.models.messages import Message, ModelReply, ToolResult, UserMessage
+from mas_actors.models.messages import (
+    Message,
+    ModelReply,
+    ToolResult,
+    UserMessage,
+    begins_activation,
+)
 from mas_actors.models.sizes import chars_in
 from mas_compiler.jsontext import json_text
 
@@ -37,10 +45,10 @@ class Trimming:
 
     def _drop_remembered(self) -> None:
         while self.chars > self._goal and self.messages[0] is not self._opening:
-            self._replace(0, self._next(UserMessage, after=0), [])
+            self._replace(0, self._next(begins_activation, after=0), [])
 
     def _drop_old_turns(self) -> None:
-        while self.chars > self._goal and (end := self._next(ModelReply, after=1)):
+        while self.chars > self._goal and (end := self._next(_is_reply, after=1)):
             self._replace(1, end, [])
 
     def _cut_last_results(self, room: int) -> None:
@@ -62,13 +70,17 @@ class Trimming:
             start -= 1
         return start
 
-    def _next(self, kind: type, *, after: int) -> int:
+    def _next(self, is_wanted: Callable[[Message], bool], *, after: int) -> int:
         later = range(after + 1, len(self.messages))
-        return next((index for index in later if isinstance(self.messages[index], kind)), 0)
+        return next((index for index in later if is_wanted(self.messages[index])), 0)
 
     def _replace(self, start: int, end: int, new: list[Message]) -> None:
         self.chars += sum(map(chars_in, new)) - sum(map(chars_in, self.messages[start:end]))
         self.messages[start:end] = new
+
+
+def _is_reply(message: Message) -> bool:
+    return isinstance(message, ModelReply)
 
 
 def _is_result(message: Message) -> bool:

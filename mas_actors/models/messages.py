@@ -29,7 +29,10 @@ def _exact(cost: Decimal | float | str | None) -> Decimal | None:
 
 @frozen
 class UserMessage:
+    """A repair asks for another answer. Any other begins an activation."""
+
     text: str
+    is_repair: bool = False
 
 
 @frozen
@@ -85,6 +88,10 @@ class ToolResult:
 
 
 Message: TypeAlias = UserMessage | ModelReply | ToolResult
+
+
+def begins_activation(message: Message) -> bool:
+    return isinstance(message, UserMessage) and not message.is_repair
 
 
 @frozen

@@ -10,13 +10,15 @@ from mas_compiler import ir
 Tariff: TypeAlias = Callable[[Usage], Decimal]
 
 # What the vendors that charge for writing to a cache ask, unless a price says otherwise.
-CACHE_WRITE_MARKUP = Decimal("1.25")
+CACHE_WRITE_MARKUP, LONG_CACHE_WRITE_MARKUP = Decimal("1.25"), Decimal(2)
 
 
-def declared_tariff(price: ir.Price) -> Tariff:
+def declared_tariff(price: ir.Price, *, long_cache: bool) -> Tariff:
+    """With `long_cache`, what is written to the cache is kept for an hour."""
     input_rate, output_rate = Decimal(price.input), Decimal(price.output)
     cached_rate = Decimal(price.cached or input_rate)
-    write_rate = Decimal(price.cache_write or input_rate * CACHE_WRITE_MARKUP)
+    markup = LONG_CACHE_WRITE_MARKUP if long_cache else CACHE_WRITE_MARKUP
+    write_rate = Decimal(price.cache_write or input_rate * markup)
 
     def cost(usage: Usage) -> Decimal:
         cached, written = usage.cached_tokens, usage.cache_write_tokens
@@ -27,7 +29,7 @@ def declared_tariff(price: ir.Price) -> Tariff:
     return cost
 
 
-def listed_tariff(base_url: str, model: str) -> Tariff | None:
+def listed_tariff(base_url: str, model: str, *, long_cache: bool) -> Tariff | None:
     """By host as well as by name, since another host's model of that name has another price."""
     import genai_prices
     from genai_prices.data_snapshot import get_snapshot
@@ -43,6 +45,7 @@ def listed_tariff(base_url: str, model: str) -> Tariff | None:
             input_tokens=max(usage.input_tokens, cached + written),
             cache_read_tokens=cached,
             cache_write_tokens=written,
+            cache_write_1h_tokens=written if long_cache else 0,
             output_tokens=usage.output_tokens,
         )
         return listing.calc_price(counts, seller).total_price

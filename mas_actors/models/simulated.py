@@ -7,7 +7,15 @@ from attrs import frozen
 
 from mas_actors import errors
 from mas_actors.journal.totals import Totals
-from mas_actors.models.messages import ModelError, ModelReply, ModelRequest, ToolCall, ToolResult
+from mas_actors.models.messages import (
+    Message,
+    ModelError,
+    ModelReply,
+    ModelRequest,
+    ToolCall,
+    ToolResult,
+    begins_activation,
+)
 from mas_compiler import ir
 from mas_compiler.jsontext import json_text, parse_json
 from mas_compiler.text import shorten
@@ -109,15 +117,25 @@ class SimulatedModel:
         return ModelReply(tool_calls=(ToolCall(first.name, json_text(args)),))
 
 
+def _own_messages(request: ModelRequest) -> Sequence[Message]:
+    """This activation's, without those that are remembered."""
+    starts = (index for index, message in enumerate(request.messages) if begins_activation(message))
+    return request.messages[max(starts) :]
+
+
+def _opening(request: ModelRequest) -> str:
+    return getattr(_own_messages(request)[0], "text", "")
+
+
 def _last_tool_result(request: ModelRequest) -> ModelReply | None:
-    results = (message for message in reversed(request.messages) if isinstance(message, ToolResult))
-    return next((ModelReply(result.content) for result in results), None)
+    results = [message for message in _own_messages(request) if isinstance(message, ToolResult)]
+    return ModelReply(results[-1].content) if results else None
 
 
 def _context_fields(request: ModelRequest) -> dict[str, Any]:
     """The bindings by name, and the fields of those that are records. The first of a name wins."""
     try:
-        context = parse_json(getattr(request.messages[0], "text", ""))
+        context = parse_json(_opening(request))
     except ValueError:
         return {}
     fields: dict[str, Any] = {}
@@ -131,5 +149,5 @@ def _echo(fields: dict[str, Any], request: ModelRequest) -> str:
     """With no tool to call, the context is all there is to answer with."""
     wanted = request.output_schema.get("properties")
     if wanted is None:
-        return getattr(request.messages[0], "text", "")
+        return _opening(request)
     return json_text({name: fields[name] for name in wanted if name in fields})

@@ -1,11 +1,31 @@
 """How large a message is: in characters, and in tokens at the very most."""
 
+from attrs import define
+
 from mas_actors.models.messages import Message, ToolResult, UserMessage
 
 CHARS_PER_TOKEN = 4
 
 # The markers that a provider puts round a message, a call or a tool's definition.
 FRAMING_TOKENS = 16
+# A gateway or a chat template may put instructions of its own before every prompt.
+FIRST_DOUBT = 4096
+
+
+@define
+class Unseen:
+    """The tokens of a model's prompts that are in no message.
+
+    declared:     at most, in its `options` and its provider's template
+    instructions: at most, in what its API is known to add for tools or a schema
+    doubt:        how many more there could be, until the first reply tells
+    hidden:       how many more its bills have shown
+    """
+
+    declared: int = 0
+    instructions: int = 0
+    doubt: int = 0
+    hidden: int = 0
 
 
 def chars_in(message: Message) -> int:

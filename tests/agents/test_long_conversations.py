@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from mas_actors import ModelReply, RunFailed, ToolCall, Usage, UserMessage
-from support.clients import Model, calling, results_in
+from mas_actors import Agent, Engine, ModelReply, RunFailed, ToolCall, Usage, UserMessage, workflow
+from support.clients import Model, calling, results_in, said_by_user
 
 
 def size_of(request):
@@ -112,3 +112,17 @@ async def test_a_withheld_tool_is_not_run_even_if_the_model_calls_it(solo, engin
         with pytest.raises(RunFailed, match="model_calls"):
             await engine.run(solo("on_limit answer limits { model_calls 2 }"), "go", run_id="r1")
         assert (await engine.show("r1")).spend.tool_calls == 1
+
+
+async def test_a_remembered_exchange_is_dropped_whole_with_its_repairs(db):
+    model = Model(lambda request: "7" if "cannot be used" in said_by_user(request)[-1] else "no")
+    counter = Agent("Counter", provider=model, model="m1", output=int, history=3000)
+
+    @workflow
+    def count(text: str) -> int:
+        return counter(text, memory="ann")
+
+    async with Engine(db) as engine:
+        for text in ("a" * 1500, "b" * 1500):
+            await engine.run(count, text)
+    assert ["b" * 1500 in text for text in said_by_user(model.requests[2])] == [True]

@@ -171,3 +171,39 @@ async def test_a_later_step_of_the_same_run_remembers_an_earlier_one(db):
 
     async with Engine(db) as engine:
         assert await engine.run(twice, "ann") == "a,b"
+
+
+async def test_a_simulated_model_takes_no_remembered_turn_for_its_own(mail, db):
+    echo = mail("""
+        provider Main { type simulated }
+        tool Echo { input { t: String } output String effect read }
+        agent Friend { provider Main  model "m1"  output String  tools { allow Echo } }
+        workflow Chat {
+          input String  output String
+          step talk { agent Friend context { t: input } memory "ann" save as reply }
+          finish with reply
+        }""")
+
+    def Echo(t):
+        return t
+
+    async with Engine(db, tools=[Echo]) as engine:
+        assert [await engine.run(echo, text) for text in "ab"] == ["a", "b"]
+
+
+async def test_memory_goes_by_an_agents_name_whatever_else_is_imported(mail, engine_with):
+    friend = """
+        provider Main { type host }
+        agent Friend { provider Main  model "m1"  output String }"""
+    main = """import "friend.mail" as Lib
+        {other}
+        workflow Chat {{
+          input String  output String {first}
+          step talk {{ agent Lib.Friend context {{ t: input }} memory "ann" save as reply }}
+          finish with reply
+        }}"""
+    alone = mail(main.format(other="", first=""), friend=friend)
+    first = "step other { agent Friend save as unused }"
+    beside = mail(main.format(other=friend, first=first), friend=friend)
+    async with engine_with(recounting()) as engine:
+        assert [await engine.run(alone, "a"), await engine.run(beside, "b")] == ["a", "a,b"]

@@ -6,7 +6,7 @@ from decimal import Decimal
 import pytest
 
 from mas_actors import Engine, Limits, ModelError, ModelReply, Refused, RunFailed, Usage
-from support.clients import Biller, Model, calling
+from support.clients import Biller, Model, calling, results_in
 from support.engine_store import Crash, faulty
 
 PRICE = "price { input 2.00 output 10.00 cached 0.20 }"
@@ -29,6 +29,25 @@ def crowd(mail):
             }}""")
 
     return compile_crowd
+
+
+@pytest.fixture
+def listed(mail):
+    """A model with a listed price. A host's client must stand in for its provider."""
+
+    def compile_listed(options, limits="", agent=""):
+        return mail(f"""
+            provider Main {{ type anthropic  api_key env("UNSET") }}
+            agent A {{
+              provider Main  model "claude-sonnet-4-5"  output String
+              options {{ {options} }} {agent}
+            }}
+            workflow W {{
+              input String  output String  limits {{ {limits} }}
+              step a {{ agent A save as a }}  finish with a
+            }}""")
+
+    return compile_listed
 
 
 async def spent_out(engine, workflow, given):
@@ -208,3 +227,66 @@ async def test_cancelling_a_run_frees_those_that_wait_for_its_budget(crowd, engi
         spend = (await engine.show(handle.id)).spend
     assert spend.model_calls == len(model.requests) == 1
     assert spend.tokens <= 10000
+
+
+@pytest.mark.parametrize(("hidden", "cap"), [(900, 10_000), (4000, 100_000)])
+async def test_a_providers_hidden_prompt_is_not_billed_past_the_cap(
+    crowd, engine_with, hidden, cap
+):
+    model, workflow = Biller(hidden, output=100), crowd(f"tokens {cap}", "max_tokens 100")
+    async with engine_with(model) as engine:
+        await spent_out(engine, workflow, list(range(50)))
+        warnings = [e.data["message"] async for e in engine.events("r1") if e.kind == "warning"]
+    assert 0.8 * cap <= model.billed <= cap
+    assert f"billed {hidden + 100} tokens, more than was reserved" in warnings[0]
+
+
+async def test_text_in_options_is_part_of_the_prompt(solo, engine_with):
+    model, options = Biller(prompt=3000, output=1), f'options {{ "system" "{"x" * 3000}" }}'
+    async with engine_with(model) as engine:
+        await spent_out(engine, solo(options, limits="tokens 2500"), "hi")
+    assert not model.requests
+
+
+async def test_what_history_cut_away_is_not_reserved_for(solo, engine_with):
+    def reply(request):
+        if results_in(request):
+            return ModelReply("ok", usage=Usage(800, 10))
+        return calling("Look", '{"size": 90000}', usage=Usage(100, 10))
+
+    async with engine_with(Model(reply)) as engine:
+        assert await engine.run(solo("history 3000", limits="tokens 20000"), "go") == "ok"
+
+
+@pytest.mark.parametrize(
+    ("options", "limits", "named"),
+    [
+        ('"previous_response_id" "r1"', "tokens 9000", "previous_response_id"),
+        ('"cached_content" "c1"', "tokens 9000", "cached_content"),
+        ('"n_predict" 99999', "tokens 9000", "n_predict"),
+        ('"web_search_options" {}', "cost 1", "web_search_options"),
+        ('"service_tier" "priority"', "cost 1", "service_tier"),
+        ('"speed" "fast"', "cost 1", "speed"),
+    ],
+)
+async def test_an_option_that_lifts_the_bill_is_refused_under_a_cap(
+    listed, db, options, limits, named
+):
+    async with Engine(db, providers={"Main": Model(lambda _: "ok")}) as engine:
+        with pytest.raises(Refused, match=f"TMAS1008.*`{named}`"):
+            await engine.run(listed(options, limits), "")
+        assert await engine.run(listed(options), "") == "ok"
+
+
+async def test_another_rate_needs_only_a_price(listed, db):
+    async with Engine(db, providers={"Main": Model(lambda _: "ok")}) as engine:
+        assert await engine.run(listed('"speed" "fast"', "cost 1", PRICE), "") == "ok"
+        assert await engine.run(listed('"service_tier" "flex"', "cost 1"), "") == "ok"
+
+
+@pytest.mark.parametrize("price", ["", "price { input 3 output 15 }"])
+async def test_a_cache_that_lasts_an_hour_costs_twice_the_input(listed, db, price):
+    model = Model(lambda _: ModelReply("ok", usage=Usage(1000, 0, cache_write_tokens=1000)))
+    async with Engine(db, providers={"Main": model}) as engine:
+        await engine.run(listed('"cache_control" { "ttl" "1h" }', agent=price), "", run_id="r1")
+        assert (await engine.spend("r1")).cost == "0.006"

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from mas_actors import RunFailed
+from mas_actors import Refused, RunFailed
 from support.model_server import (
     KEY,
     ModelServer,
@@ -175,3 +175,15 @@ def test_the_mock_notices_a_call_with_no_result():
         "an empty list of tools",
         "no result for ['id_Look']",
     ]
+
+
+async def test_a_templates_own_text_and_members_count_under_a_cap(run, clerk):
+    def capped(server, member):
+        provider = server.provider.replace('"model"', f'{member} "model"', 1)
+        return clerk(provider, agent="limits { tokens 2500 }")
+
+    with ModelServer() as server:
+        with pytest.raises(RunFailed, match="cap `tokens`"):
+            await run(capped(server, f'"preamble" "{"x" * 3000}"'))
+        with pytest.raises(Refused, match="`n`"):
+            await run(capped(server, '"n" 3'), run_id="r2")

@@ -10,7 +10,7 @@ from mas_actors import Engine, RunFailed, tool
 from support.apis import APIS, ApiServer, Call, Turn, calling, cut_up, event_stream
 from support.apis.base import Result
 from support.command import started
-from support.model_server import DROP, KEY, Reply
+from support.model_server import DROP, HANG, KEY, Reply
 
 CLERK = """
 schema Bill { total: Int  note: String optional }
@@ -131,3 +131,19 @@ async def test_a_key_that_is_echoed_reaches_neither_the_journal_nor_the_log(api,
     stored = Path(db).read_bytes()
     assert b"I saw [key]" in stored
     assert KEY[-10:].encode() not in stored + caplog.text.encode()
+
+
+async def test_text_streamed_before_a_cancellation_is_kept_whole(db, mail):
+    # It ends as the key begins, so its last letter is held back while the stream lasts.
+    events = APIS["openai"].events(Turn("Five of the ten pieces"))[:6]
+    with ApiServer("openai", cut_up(event_stream(events), HANG)) as server:
+        async with Engine(db, tools=[tool(name="Look")(lambda id: None)]) as engine:
+            handle, text = await engine.start(mail(server.provider + CLERK), "A"), ""
+            async for event in handle.events():
+                text += event.data["text"] if event.kind == "model.delta" else ""
+                if text == "Five of the ten piece":
+                    break
+            await handle.cancel()
+            [aborted] = [e.data async for e in handle.events() if e.kind == "model.aborted"]
+            assert (await engine.show(handle.id)).output is None
+    assert aborted == {"text": "Five of the ten pieces", "incomplete": True}

@@ -40,11 +40,10 @@ async def test_max_tokens_wins_over_options_and_the_rest_is_merged(api, ask):
     assert ": 3" not in json.dumps(body)
 
 
-async def test_an_option_removes_a_member_with_null_and_adds_to_the_tools(unsent):
-    options = {"text": None, "tools": [{"type": "web_search"}]}
+async def test_an_option_removes_a_member_with_null(unsent):
+    options = {"text": None}
     body = (await unsent(at("openai_responses"), options=options)).body
     assert "text" not in body
-    assert [tool["type"] for tool in body["tools"]] == ["function", "web_search"]
 
 
 @pytest.mark.parametrize(
@@ -142,3 +141,10 @@ async def test_thinking_is_left_out_where_what_came_before_it_was_edited(ask, un
     _, earlier, _, later, _ = request.body["messages"]
     assert [block["type"] for block in earlier["content"]] == ["tool_use"]
     assert later["content"] == server.signed
+
+
+@pytest.mark.parametrize(("limit", "budget"), [(9000, 4000), (4000, 2000), (1500, None)])
+async def test_anthropics_thinking_fits_a_limit_that_a_cap_lowered(unsent, limit, budget):
+    options = {"thinking": {"type": "enabled", "budget_tokens": 4000}}
+    body = (await unsent(at("anthropic"), max_tokens=limit, options=options)).body
+    assert body.get("thinking") == (budget and {"type": "enabled", "budget_tokens": budget})

@@ -25,7 +25,6 @@ from mas_actors.models.wire.dialect import (
     merged,
     present,
     usage_of,
-    with_options,
     without,
 )
 from mas_actors.models.wire.failures import check_finish, reported_error
@@ -42,6 +41,7 @@ _VERSION = "2026-10-21"
 _SAMPLING, _SAMPLING_VERSION = {"temperature", "top_p", "top_k"}, "2023-06-01"
 _LONGEST_ID = 64
 _THINKING = ("thinking", "redacted_thinking")
+_LEAST_THINKING = 1024
 _SCHEMA_RULES = Rules(most={"optionals": 24, "unions": 16})
 
 
@@ -64,7 +64,8 @@ class Anthropic:
             temperature=request.temperature,
             stream=self.server.stream or None,
         )
-        body = with_options(body, request.options) | present(max_tokens=request.max_tokens)
+        body = merged(body, request.options) | present(max_tokens=request.max_tokens)
+        body = merged(body, _thinking_within_limit(body))
         headers = {"anthropic-version": _SAMPLING_VERSION if body.keys() & _SAMPLING else _VERSION}
         if self.server.key:
             headers["x-api-key"] = self.server.key
@@ -87,6 +88,15 @@ class Anthropic:
             return None
         schema = native_schema(request.output_schema, _SCHEMA_RULES)
         return schema and {"format": {"type": "json_schema", "schema": schema}}
+
+
+def _thinking_within_limit(body: Json) -> Json:
+    """The API refuses a budget that reaches the output limit, which a cap may have lowered."""
+    match body:
+        case {"thinking": {"budget_tokens": int(budget)}, "max_tokens": limit} if budget >= limit:
+            half = limit // 2
+            return {"thinking": {"budget_tokens": half} if half >= _LEAST_THINKING else None}
+    return {}
 
 
 def _tool(tool: ToolSpec) -> Json:

@@ -21,7 +21,6 @@ from mas_actors.models.wire.dialect import (
     arguments_text,
     merged,
     present,
-    with_options,
     without,
 )
 from mas_actors.models.wire.failures import check_finish, refusal, reported_error
@@ -49,7 +48,7 @@ class Chat:
             response_format=answer and {"type": "json_schema", "json_schema": answer},
             stream_options={"include_usage": True} if server.stream else None,
         )
-        body = merged(with_options(body, request.options), self._limits(request))
+        body = merged(merged(body, request.options), self._limits(request))
         return Post(server.at("chat/completions"), openai.headers_for(server), body)
 
     def assembly(self) -> "_Chunks":

@@ -97,6 +97,8 @@ class HttpModel:
                 await self._assemble(events, assembly, heard)
             except _NETWORK_FAULTS as error:
                 raise _broken(self._cause(error)) from None
+            finally:
+                heard.flush()
             # Only a connection that was read to its end can be used again.
             with suppress(*_NETWORK_FAULTS, TimeoutError):
                 async with asyncio.timeout(1):
@@ -106,7 +108,6 @@ class HttpModel:
             body = self._secret.masked_within(assembly.body())
         if body is None:
             raise _broken("it ended before the reply did")
-        heard.flush()
         _check_size(len(repr(body)), MAX_REPLY_MIB)
         with _reading(body):
             return self._dialect.read(body, request)

@@ -61,13 +61,6 @@ def merged(body: Mapping[str, Any], changes: Mapping[str, Any]) -> Json:
     return result
 
 
-def with_options(body: Json, options: Mapping[str, Any]) -> Json:
-    """A provider's own tools, such as a web search, join the agent's."""
-    if isinstance(ours := body.get("tools"), list) and isinstance(options.get("tools"), list):
-        options = {**options, "tools": ours + options["tools"]}
-    return merged(body, options)
-
-
 def present(**members: Any) -> Json:
     return {key: value for key, value in members.items() if value is not None}
 

@@ -25,7 +25,6 @@ from mas_actors.models.wire.dialect import (
     merged,
     present,
     usage_of,
-    with_options,
     without,
 )
 from mas_actors.models.wire.failures import check_finish, refusal, reported_error
@@ -68,7 +67,7 @@ class Gemini:
         )
         # Further candidates would be billed, and never read.
         limits = {"candidateCount": None} | present(maxOutputTokens=request.max_tokens)
-        body = with_options(body, _in_camel_case(request.options))
+        body = merged(body, _in_camel_case(request.options))
         body = merged(body, {"generationConfig": limits})
         model = request.model if "/" in request.model else f"models/{request.model}"
         method = "streamGenerateContent?alt=sse" if self.server.stream else "generateContent"

@@ -15,7 +15,7 @@ from mas_actors.models.messages import (
     UserMessage,
 )
 from mas_actors.models.wire import openai
-from mas_actors.models.wire.dialect import Json, Post, Unusable, present, with_options, without
+from mas_actors.models.wire.dialect import Json, Post, Unusable, merged, present, without
 from mas_actors.models.wire.failures import check_finish, cut_off, refusal, reported_error
 from mas_actors.models.wire.names import wire_id, wire_name
 from mas_actors.models.wire.pieces import Piece, call_of, pieces_of, reply_of
@@ -42,7 +42,7 @@ class Responses:
             text=answer and {"format": {"type": "json_schema", **answer}},
             store=False,
         )
-        body = with_options(body, request.options) | present(max_output_tokens=request.max_tokens)
+        body = merged(body, request.options) | present(max_output_tokens=request.max_tokens)
         return Post(server.at("responses"), openai.headers_for(server), body)
 
     def assembly(self) -> "_Events":

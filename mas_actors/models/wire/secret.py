@@ -48,8 +48,9 @@ class MaskedText:
             self._listener(text[:safe])
 
     def flush(self) -> None:
+        """A longer beginning of the key is no coincidence, but a stream that was cut inside it."""
         if self._held:
-            self._listener(self._held)
+            self._listener(self._held if len(self._held) < _SHORTEST_SECRET else "[key]")
 
 
 def _spellings(character: str) -> str:

@@ -7,7 +7,7 @@ import orjson
 from attrs import evolve, frozen
 
 from mas_actors.models.messages import Message, ModelReply, ModelRequest, ToolCall, UserMessage
-from mas_actors.models.wire.dialect import Json, arguments_object, merged, with_options
+from mas_actors.models.wire.dialect import Json, arguments_object, merged
 from mas_compiler import ir
 from mas_compiler.jsontext import json_text
 
@@ -22,7 +22,7 @@ def render_body(template: ir.Object, request: ModelRequest) -> Json:
         "max_tokens": request.max_tokens,
         "temperature": request.temperature,
     }
-    body = with_options(_Place(request, variables).value(template), request.options)
+    body = merged(_Place(request, variables).value(template), request.options)
     return merged(body, _limits(template, request.max_tokens)) if request.max_tokens else body
 
 
