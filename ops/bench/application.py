@@ -11,7 +11,6 @@ import time
 from dataclasses import dataclass, field
 from typing import TypedDict
 
-MESSAGE_BYTES = 1024
 LONGER_THAN_ANY_MEASUREMENT_S = 600
 
 
@@ -20,6 +19,7 @@ class Tally:
     increments: int = 0
     lookups: int = 0
     holds: int = 0
+    message_bytes: int = 1024
     model_call_times: list[float] = field(default_factory=list)
     fatal_count: int | None = None
     """The process dies when it is asked to increment this number."""
@@ -38,10 +38,14 @@ class Message(TypedDict):
 
 def random_text() -> str:
     """Text that never repeats, so that no engine gains by storing equal strings once."""
-    return secrets.token_hex(MESSAGE_BYTES // 2)
+    return secrets.token_hex(tally.message_bytes // 2)
 
 
 async def increment(count: int) -> int:
+    return increment_now(count)
+
+
+def increment_now(count: int) -> int:
     if count == tally.fatal_count:
         signal.raise_signal(signal.SIGKILL)
     tally.increments += 1

@@ -6,11 +6,10 @@ from collections.abc import Callable, Mapping
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from functools import partial
-from pathlib import Path
 
-from adapters import Adapter
+from adapters import Adapter, Database
 
-OpenAdapter = Callable[[Path], AbstractAsyncContextManager[Adapter]]
+OpenAdapter = Callable[[Database], AbstractAsyncContextManager[Adapter]]
 
 
 @dataclass(frozen=True)

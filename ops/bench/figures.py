@@ -41,10 +41,12 @@ GROWTH = Figure("growth", decimals=2)
 DATABASE_SIZE = Figure("MB on disk", decimals=2, needs_database=True)
 MEMORY_PER_RUN = Figure("KB/run", decimals=1)
 DURATION = Figure("ms", decimals=1)
-WALL_TIME = Figure("s", decimals=2)
-CPU_TIME = Figure("CPU s", decimals=2)
+WALL_TIME = Figure("s", decimals=3)
+CPU_TIME = Figure("CPU s", decimals=3)
 ADDED_MEMORY = Figure("MB at peak", decimals=1)
 STALL = Figure("ms stalled")
+STALL_CPU = Figure("ms busy")
+RUN_RATE = Figure("runs/s", higher_is_better=True)
 
 Readings = dict[str, float]
 """What one measurement found, by the unit of each figure."""

@@ -52,10 +52,12 @@ class Fleet:
         self.client = client
         self._workers: list[Worker] = []
 
-    def add_worker(self, *options: str) -> Worker:
-        command = ["serve", SOURCE, "--no-http", "--tools", Path(__file__).resolve(), *options]
+    def add_worker(self) -> Worker:
+        return self.serve(SOURCE, "--no-http", "--tools", Path(__file__).resolve())
+
+    def serve(self, *arguments: str | Path) -> Worker:
         worker = Worker(
-            [sys.executable, "-m", "mas_actors", *command],
+            [sys.executable, "-m", "mas_actors", "serve", *arguments],
             env=os.environ | {"MAS_DB": self.db},
             stderr=subprocess.PIPE,
             text=True,

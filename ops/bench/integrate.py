@@ -25,18 +25,26 @@ def send(server, type_, **members):
     server.stdin.flush()
 
 
-def seconds_for(server, path, at_once):
-    began, started, ended = time.perf_counter(), 0, 0
-    while ended < RUNS:
-        while started < min(RUNS, ended + at_once):
+def shake_hands(server):
+    send(server, "handshake", protocol_version=1)
+    assert json.loads(server.stdout.readline())["type"] == "handshake_ok"
+
+
+def execute(server, path, input_, tool, *, runs, at_once):
+    """The outputs of as many executions. `tool` answers every request."""
+    started, outputs = 0, []
+    while len(outputs) < runs:
+        while started < min(runs, len(outputs) + at_once):
             started += 1
-            send(server, "run", execution_id=str(started), path=path, input="hello")
+            send(server, "run", execution_id=str(started), path=str(path), input=input_)
         message = json.loads(server.stdout.readline())
-        if message["type"] == "tool_request":
-            send(server, "tool_response", request_id=message["request_id"], output=message["input"])
         assert message["type"] != "run_error", message
-        ended += message["type"] == "result"
-    return time.perf_counter() - began
+        if message["type"] == "tool_request":
+            output = tool(**message["input"])
+            send(server, "tool_response", request_id=message["request_id"], output=output)
+        elif message["type"] == "result":
+            outputs.append(message["output"])
+    return outputs
 
 
 def main():
@@ -46,13 +54,15 @@ def main():
         tempfile.TemporaryDirectory() as folder,
         subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as server,
     ):
-        send(server, "handshake", protocol_version=1)
-        server.stdout.readline()
+        shake_hands(server)
         print(f"launch to handshake_ok: {time.perf_counter() - began:.2f} s")
         path = Path(folder, "one.mail")
         path.write_text(SOURCE, "utf-8")
         for at_once in (1, 50):
-            each = 1000 * seconds_for(server, str(path), at_once) / RUNS
+            began = time.perf_counter()
+            outputs = execute(server, path, "hello", dict, runs=RUNS, at_once=at_once)
+            each = 1000 * (time.perf_counter() - began) / RUNS
+            assert outputs == ["hello"] * RUNS
             print(f"{at_once} at a time: {each:.2f} ms an execution")
 
 

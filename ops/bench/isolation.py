@@ -6,7 +6,7 @@ import pickle
 import signal
 import subprocess
 import sys
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -16,12 +16,8 @@ import worker
 from engines import EngineSpec
 from figures import Readings
 from results import Measurement
+from worker import Job
 from workloads import Workload
-
-TIME_LIMIT_S = 240
-
-Job = Callable[[Path], Awaitable[Readings | None]]
-"""Takes the path for a database. It must be picklable, as a module's function or its partial is."""
 
 # Tracing and update checks would slow the peers down and reach for the network.
 TELEMETRY_OFF = {
@@ -42,14 +38,21 @@ class WorkerFailed(Exception):
 
 def measure(engine: EngineSpec, workload: Workload) -> Measurement:
     try:
-        with scratch_folder() as folder:
-            if workload.crash:
-                crash = partial(workload.crash, engine, workload.size)
-                _run_worker(crash, folder, expected_status=-signal.SIGKILL)
-            readings = run_job(partial(workload.measure, engine, workload.size), folder)
+        readings = run_workload(engine, workload)
     except WorkerFailed as failure:
         return Measurement(engine.name, workload.name, failure=str(failure))
     return Measurement(engine.name, workload.name, readings)
+
+
+def run_workload(
+    engine: EngineSpec, workload: Workload, postgres: str | None = None, probing: bool = False
+) -> Readings:
+    with scratch_folder() as folder:
+        if workload.crash:
+            crash = Job(partial(workload.crash, engine, workload.size), postgres)
+            _run_worker(crash, folder, expected_status=-signal.SIGKILL)
+        job = Job(partial(workload.measure, engine, workload.size), postgres, probing)
+        return run_job(job, folder)
 
 
 @contextmanager
@@ -80,9 +83,9 @@ def _run_worker(
             command, env=environment, stdout=log, stderr=log, start_new_session=True
         )
     try:
-        status = process.wait(TIME_LIMIT_S)
+        status = process.wait(job.time_limit_s)
     except subprocess.TimeoutExpired:
-        raise WorkerFailed(f"timed out after {TIME_LIMIT_S} s") from None
+        raise WorkerFailed(f"timed out after {job.time_limit_s} s") from None
     finally:
         # The whole group, so that no server outlives the worker that started it.
         with suppress(ProcessLookupError):

@@ -1,6 +1,6 @@
 """What each workload asks of an engine, how its answers are checked, and what is timed.
 
-Each takes an engine, its own size and the path for a database.
+Each takes an engine, its own size and a database.
 """
 
 import asyncio
@@ -8,7 +8,7 @@ from contextlib import AsyncExitStack
 from pathlib import Path
 from time import perf_counter
 
-from adapters import Adapter
+from adapters import Adapter, Database
 from application import random_text, tally
 from engines import EngineSpec
 from figures import (
@@ -41,14 +41,14 @@ def run_ids(count: int) -> list[str]:
     return [f"run-{number}" for number in range(count)]
 
 
-async def count_at_once(adapter: Adapter, runs: int, steps: int) -> Readings:
+async def count_at_once(adapter: Adapter, ids: list[str], steps: int) -> Readings:
     meter, steps_before = Meter(), tally.increments
     async with meter.running():
-        counts = await asyncio.gather(*(adapter.count(run_id, steps) for run_id in run_ids(runs)))
+        counts = await asyncio.gather(*(adapter.count(run_id, steps) for run_id in ids))
     for count in counts:
         expect("final count", count, steps)
-    expect("steps executed", tally.increments - steps_before, runs * steps)
-    return {STEP_RATE.unit: runs * steps / meter.seconds} | meter.readings
+    expect("steps executed", tally.increments - steps_before, len(ids) * steps)
+    return {STEP_RATE.unit: len(ids) * steps / meter.seconds} | meter.readings
 
 
 async def converse_at_once(adapter: Adapter, runs: int, turns: int) -> Readings:
@@ -69,17 +69,17 @@ def database_mb(database: Path) -> float:
     return sum(file.stat().st_size for file in with_side_files) / 1e6
 
 
-async def chain(engine: EngineSpec, steps: int, database: Path) -> Readings:
+async def chain(engine: EngineSpec, steps: int, database: Database) -> Readings:
     async with engine.load()(database) as adapter:
-        return await count_at_once(adapter, 1, steps)
+        return await count_at_once(adapter, run_ids(1), steps)
 
 
-async def many(engine: EngineSpec, runs: int, database: Path) -> Readings:
+async def many(engine: EngineSpec, runs: int, database: Database) -> Readings:
     async with engine.load()(database) as adapter:
-        return await count_at_once(adapter, runs, MANY_STEPS)
+        return await count_at_once(adapter, run_ids(runs), MANY_STEPS)
 
 
-async def fanout(engine: EngineSpec, width: int, database: Path) -> Readings:
+async def fanout(engine: EngineSpec, width: int, database: Database) -> Readings:
     meter = Meter()
     async with engine.load()(database) as adapter, meter.running():
         total = await adapter.fan_out("fanout", width)
@@ -88,7 +88,7 @@ async def fanout(engine: EngineSpec, width: int, database: Path) -> Readings:
     return {STEP_RATE.unit: width / meter.seconds} | meter.readings
 
 
-async def agent(engine: EngineSpec, runs: int, database: Path) -> Readings:
+async def agent(engine: EngineSpec, runs: int, database: Database) -> Readings:
     async with engine.load()(database) as adapter:
         return await converse_at_once(adapter, runs, AGENT_TURNS)
 

@@ -5,9 +5,9 @@ import gc
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
-from time import perf_counter, process_time
+from time import perf_counter, process_time, thread_time
 
-from figures import ADDED_MEMORY, CPU_TIME, STALL, WALL_TIME, Readings
+from figures import ADDED_MEMORY, CPU_TIME, STALL, STALL_CPU, WALL_TIME, Readings
 
 PROBE_INTERVAL_S = 0.005
 
@@ -19,7 +19,7 @@ class Meter:
     def __init__(self) -> None:
         self.readings: Readings = {}
         self._longest_stall_s = 0.0
-        self._probe_due = 0.0
+        self._busiest_s = 0.0
 
     @property
     def seconds(self) -> float:
@@ -41,9 +41,11 @@ class Meter:
                 self._probe.cancel()
                 self._note_lateness()
                 self.readings[STALL.unit] = self._longest_stall_s * 1000
+                self.readings[STALL_CPU.unit] = self._busiest_s * 1000
 
     def _schedule_probe(self) -> None:
         self._probe_due = perf_counter() + PROBE_INTERVAL_S
+        self._cpu_at_last_probe = thread_time()
         self._probe = asyncio.get_running_loop().call_later(PROBE_INTERVAL_S, self._on_probe)
 
     def _on_probe(self) -> None:
@@ -52,6 +54,8 @@ class Meter:
 
     def _note_lateness(self) -> None:
         self._longest_stall_s = max(self._longest_stall_s, perf_counter() - self._probe_due)
+        # Unlike lateness, this does not grow when other processes take the processor.
+        self._busiest_s = max(self._busiest_s, thread_time() - self._cpu_at_last_probe)
 
 
 def resident_kb() -> int:

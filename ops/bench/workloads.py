@@ -2,9 +2,9 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from pathlib import Path
 
 import loads
+from adapters import Database
 from engines import EngineSpec
 from figures import (
     DATABASE_SIZE,
@@ -26,8 +26,8 @@ class Workload:
     size: int
     targets: tuple[Target, ...]
     """The first is the headline."""
-    measure: Callable[[EngineSpec, int, Path], Awaitable[Readings]]
-    crash: Callable[[EngineSpec, int, Path], Awaitable[None]] | None = None
+    measure: Callable[[EngineSpec, int, Database], Awaitable[Readings]]
+    crash: Callable[[EngineSpec, int, Database], Awaitable[None]] | None = None
     """Runs first, on the same database, in a process that it kills."""
 
     @property

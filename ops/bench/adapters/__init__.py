@@ -4,6 +4,11 @@ A module offers `open_adapter(database)`, an async context manager that yields a
 Importing the module is what the `import` workload times, so it imports only what it uses.
 """
 
+from pathlib import Path
+
+Database = Path | str
+"""A SQLite file or, for the engines that can use one, the URL of a PostgreSQL database."""
+
 
 class Adapter:
     """An open engine. `engines.py` lists the workloads that an adapter leaves out."""

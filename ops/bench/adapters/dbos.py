@@ -1,4 +1,4 @@
-"""DBOS, with async workflows and steps and SQLite as its system database."""
+"""DBOS, with async workflows and steps and nothing but its system database."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -8,7 +8,7 @@ from pathlib import Path
 from dbos import DBOS, DBOSConfig, SetWorkflowID, WorkflowHandleAsync
 
 import application
-from adapters import Adapter
+from adapters import Adapter, Database
 from adapters.wal import enable_wal
 
 # At DBOS's default of a second, `resume` would time the polling and not the recovery.
@@ -74,13 +74,16 @@ class DbosAdapter(Adapter):
 
 
 @asynccontextmanager
-async def open_adapter(database: Path) -> AsyncIterator[Adapter]:
-    enable_wal(database)
+async def open_adapter(database: Database) -> AsyncIterator[Adapter]:
+    url = database
+    if isinstance(database, Path):
+        enable_wal(database)
+        url = f"sqlite:///{database}"
     DBOS(
         config=DBOSConfig(
             name="benchmark",
             application_version="benchmark",
-            system_database_url=f"sqlite:///{database}",
+            system_database_url=url,
             log_level="ERROR",
             enable_otlp=False,
         )

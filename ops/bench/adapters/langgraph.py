@@ -1,4 +1,4 @@
-"""LangGraph, with its async SQLite checkpointer, which turns WAL on by itself.
+"""LangGraph, with its async checkpointers. That for SQLite turns WAL on by itself.
 
 Every node and router is a coroutine, which spares LangGraph a hop to its thread pool.
 """
@@ -13,6 +13,7 @@ from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolCal
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import tool
 from langgraph.channels import DeltaChannel
+from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 from langgraph.graph import END, START, StateGraph, add_messages
 from langgraph.graph.message import _messages_delta_reducer
@@ -21,9 +22,10 @@ from langgraph.prebuilt import ToolNode
 from langgraph.types import Send
 
 import application
-from adapters import Adapter
+from adapters import Adapter, Database
 
 MAX_STEPS = 2000
+POSTGRES_CONNECTIONS = 10
 
 
 class Counter(TypedDict):
@@ -136,7 +138,7 @@ async def invoke(graph: CompiledStateGraph, run_id: str, initial: object) -> Any
 
 
 class LangGraphAdapter(Adapter):
-    def __init__(self, checkpointer: AsyncSqliteSaver, conversation_schema: type) -> None:
+    def __init__(self, checkpointer: BaseCheckpointSaver, conversation_schema: type) -> None:
         self._counter = counter_graph().compile(checkpointer)
         self._fanout = fanout_graph().compile(checkpointer)
         self._conversation = conversation_graph(conversation_schema).compile(checkpointer)
@@ -165,7 +167,26 @@ class LangGraphAdapter(Adapter):
 
 
 @asynccontextmanager
-async def open_adapter(database: Path, delta: bool = False) -> AsyncIterator[Adapter]:
-    async with AsyncSqliteSaver.from_conn_string(str(database)) as checkpointer:
+async def open_checkpointer(database: Database) -> AsyncIterator[Any]:
+    if isinstance(database, Path):
+        async with AsyncSqliteSaver.from_conn_string(str(database)) as checkpointer:
+            yield checkpointer
+        return
+
+    from langgraph.checkpoint.postgres.aio import AsyncPostgresSaver
+    from psycopg_pool import AsyncConnectionPool
+
+    # On a single connection, the runs would take turns.
+    settings = {"autocommit": True, "prepare_threshold": 0}
+    async with AsyncConnectionPool(
+        database, min_size=POSTGRES_CONNECTIONS, kwargs=settings, open=False
+    ) as pool:
+        await pool.wait()
+        yield AsyncPostgresSaver(pool)
+
+
+@asynccontextmanager
+async def open_adapter(database: Database, delta: bool = False) -> AsyncIterator[Adapter]:
+    async with open_checkpointer(database) as checkpointer:
         await checkpointer.setup()
         yield LangGraphAdapter(checkpointer, DeltaConversation if delta else Conversation)

@@ -5,8 +5,8 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 import application
-from adapters import Adapter
-from mas_actors import Engine, ModelReply, ModelRequest, RunWaiting, ToolCall, load, tool
+from adapters import Adapter, Database
+from mas_actors import Engine, ModelReply, ModelRequest, RunWaiting, ToolCall, Workflow, load, tool
 
 WORKFLOWS = Path(__file__).parent.parent / "workflows"
 COUNTER = load(WORKFLOWS / "counter.mail")
@@ -48,12 +48,13 @@ class ScriptedModel:
 
 
 class MasActorsAdapter(Adapter):
-    def __init__(self, engine: Engine, model: ScriptedModel) -> None:
+    def __init__(self, engine: Engine, model: ScriptedModel, counter: Workflow) -> None:
         self._engine = engine
         self._model = model
+        self._counter = counter
 
     async def count(self, run_id: str, steps: int) -> int:
-        return int(await self._engine.run(COUNTER, {"steps": steps}, run_id=run_id))
+        return int(await self._engine.run(self._counter, {"steps": steps}, run_id=run_id))
 
     async def resume_count(self, run_id: str, steps: int) -> int:
         try:
@@ -77,8 +78,10 @@ class MasActorsAdapter(Adapter):
 
 
 @asynccontextmanager
-async def open_adapter(database: Path) -> AsyncIterator[Adapter]:
+async def open_adapter(
+    database: Database, counter: Workflow = COUNTER, counting_tool: object = increment
+) -> AsyncIterator[Adapter]:
     model = ScriptedModel()
-    tools = [increment, lookup, hold]
+    tools = [counting_tool, lookup, hold]
     async with Engine(database, tools=tools, providers={"Host": model}) as engine:
-        yield MasActorsAdapter(engine, model)
+        yield MasActorsAdapter(engine, model, counter)

@@ -1,0 +1,1 @@
+"""The items of `wide.py`. Each takes a `Bench`, and prints its figures beside their bars."""
