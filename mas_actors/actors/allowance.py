@@ -13,7 +13,7 @@ from mas_actors.actors.reservation import Reservation
 from mas_actors.actors.scope import Scope
 from mas_actors.models.conversation import Conversation
 from mas_actors.models.messages import DEFAULT_MAX_TOKENS
-from mas_actors.models.prices import highest_cost
+from mas_actors.models.prices import exactly, highest_cost
 
 # Fewer could hold no answer, and some APIs refuse to be asked for them.
 FEWEST_OUTPUT_TOKENS = 16
@@ -65,7 +65,8 @@ class Allowance(Reservation):
         budget = self._scope.budget
         budget.charge("tokens", tokens - self._tokens)
         if cost is not None or self._cost is not None:
-            budget.charge_cost((cost or 0) - (self._cost or Decimal()))
+            with exactly():
+                budget.charge_cost((cost or 0) - (self._cost or Decimal()))
         self._tokens, self._cost = tokens, cost
 
     def refund(self) -> None:
@@ -107,11 +108,12 @@ class Allowance(Reservation):
         """How many tokens of output the account could pay for, after a prompt of this size."""
         if cap == "tokens":
             return float(account.caps[cap] - account.spent.get(cap, 0) - prompt)
-        for_prompt, per_token = self._rates_after(prompt)
-        left = Decimal(str(account.caps[cap])) - Decimal(account.spent.get(cap, 0)) - for_prompt
-        if left < 0:
-            return -1
-        return int(left / per_token) if per_token else inf
+        with exactly():
+            for_prompt, per_token = self._rates_after(prompt)
+            left = Decimal(str(account.caps[cap])) - Decimal(account.spent.get(cap, 0)) - for_prompt
+            if left < 0:
+                return -1
+            return int(left // per_token) if per_token else inf
 
     def _rates_after(self, prompt: int) -> tuple[Decimal, Decimal]:
         """Kept, as a listed price is slow to work out, and every reply wakes all who wait."""

@@ -11,6 +11,7 @@ from mas_actors.journal.watching import Draft
 from mas_actors.logs import RunLog
 from mas_actors.models.conversation import Conversation
 from mas_actors.models.messages import CUT_OFF, MODEL_FAILED, MODEL_REFUSED, ModelError, Usage
+from mas_actors.models.prices import cost_of
 from mas_actors.models.replies import reply_to_record, usage_to_record
 from mas_actors.models.sizes import CHARS_PER_TOKEN, chars_in
 from mas_compiler.text import storable
@@ -128,11 +129,10 @@ class ModelCall:
 
     def _bill(self, usage: Usage) -> dict[str, Any]:
         """Returns what to record of the cost."""
-        tariff = self._model.tariff
-        cost = tariff(usage) if tariff and usage.cost is None else usage.cost
+        cost = cost_of(usage, self._model.tariff)
         self._tokens_used = usage.input_tokens + usage.output_tokens
         self._allowance.bill(self._tokens_used, cost)
-        return {} if cost is None else {"cost": format(cost.normalize(), "f")}
+        return {} if cost is None else {"cost": format(cost, "f")}
 
     def _ending(self, error: BaseException, draft: Draft) -> Aborted | Failure:
         """Text that had arrived is kept for people to read. No model or step ever gets it."""

@@ -1,7 +1,7 @@
 """`tokens` and `cost` are hard caps."""
 
 import asyncio
-from decimal import Decimal
+from decimal import Decimal, localcontext
 
 import pytest
 
@@ -290,3 +290,14 @@ async def test_a_cache_that_lasts_an_hour_costs_twice_the_input(listed, db, pric
     async with Engine(db, providers={"Main": model}) as engine:
         await engine.run(listed('"cache_control" { "ttl" "1h" }', agent=price), "", run_id="r1")
         assert (await engine.spend("r1")).cost == "0.006"
+
+
+async def test_a_hosts_decimal_context_does_not_round_the_bill(crowd, engine_with):
+    model, workflow = Biller(prompt=111, output=400), crowd("cost 0.20", f"{PRICE} max_tokens 400")
+    async with engine_with(model) as engine:
+        with localcontext(prec=1), pytest.raises(RunFailed, match="cap `cost`"):
+            await engine.run(workflow, list(range(100)), run_id="r1")
+        spend = await engine.spend("r1")
+    requests = len(model.requests)
+    billed = (requests * 111 * 2 + (model.billed - requests * 111) * 10) / Decimal(10**6)
+    assert billed == Decimal(spend.cost) <= Decimal("0.20")
