@@ -24,6 +24,9 @@ from mas_compiler.ir.limits import Caps
 from mas_compiler.workflow import NOTHING_LENT, Workflow
 from mas_stores import Creation, Run
 
+# An older failed run of a workflow that is not served must be given its functions again.
+MOST_FAILED_LENDERS = 1000
+
 
 class ActiveRun:
     """A run while this engine has it. `ending` stays `None` if its claim was lost."""
@@ -77,6 +80,7 @@ class Dispatcher:
         self.active: dict[int, ActiveRun] = {}
         self.served: dict[str, Workflow[Any, Any]] = {}
         self._lenders: dict[int, Workflow[Any, Any]] = {}
+        self._failed: dict[int, None] = {}
         self.stirred = asyncio.Event()
         self.has_adopted = False
         self.is_closing = False
@@ -159,6 +163,7 @@ class Dispatcher:
         actor.start(walk).add_done_callback(active, context=BARE_CONTEXT)
         if stop:
             actor.tell(stop)
+        self._failed.pop(state.journal.key, None)
         self.telemetry.count_active(len(self.active))
         if logger.isEnabledFor(logging.INFO):
             RunLog(state.id).info("at work on %s", walk.plan.entry.name)
@@ -219,11 +224,20 @@ class Dispatcher:
     def _journal(self, run: Run) -> Journal:
         return Journal(run, self._post)
 
+    def _keep_for_resuming(self, key: int) -> None:
+        self._failed[key] = None
+        if len(self._failed) > MOST_FAILED_LENDERS:
+            oldest = next(iter(self._failed))
+            del self._failed[oldest]
+            self.forget_lender(oldest)
+
     def _on_end(self, active: ActiveRun) -> None:
         del self.active[active.journal.key]
         ending = active.ending
         if ending and ending.status in ("completed", "cancelled"):
             self.forget_lender(active.journal.key)
+        elif ending and ending.status == "failed" and active.journal.key in self._lenders:
+            self._keep_for_resuming(active.journal.key)
         self.stirred.set()
         self.telemetry.count_active(len(self.active))
         if logger.isEnabledFor(logging.INFO):
