@@ -46,6 +46,7 @@ from mas_stores import (
 
 AT_ONCE = 200
 LARGE_PAGE = 4096
+LARGE_PROGRAM = 100_000
 VERSIONS_AT_HAND = 256
 
 
@@ -97,8 +98,12 @@ class Archive:
         """The very version that the run began on, whatever has been deployed since."""
         if run.version not in self._workflows:
             try:
-                document = orjson.loads(await self._store.program(run.version))
-                _remember(self._workflows, run.version, Workflow.from_json(document))
+                stored = await self._store.program(run.version)
+                is_large = len(stored) > LARGE_PROGRAM  # Compiling it would hold up every run.
+                compiled = (
+                    await asyncio.to_thread(_compile, stored) if is_large else _compile(stored)
+                )
+                _remember(self._workflows, run.version, compiled)
             except (ValueError, CompileError) as error:
                 raise StoreError(
                     f"the stored workflow of run {run.id} is damaged: {error}"
@@ -228,6 +233,12 @@ class Archive:
             if len(pages) < AT_ONCE:
                 return
             seq = seen = pages[-1].seq
+
+
+def _compile(stored: bytes) -> Workflow[Any, Any]:
+    workflow = Workflow.from_json(orjson.loads(stored))
+    _ = workflow.plan  # It is made on first use.
+    return workflow
 
 
 def _check_among(what: str, given: str, known: Sequence[str]) -> None:

@@ -70,6 +70,9 @@ def test_a_refusal_reaches_the_model_and_leaves_other_cards_as_they_were(server,
     expect(left.get_by_role("status")).to_have_text("No longer waiting")
     expect(left.get_by_label("reason")).to_have_value("half typed")
     assert left.bounding_box() == place
+    refused.get_by_role("link", name="refused").click()
+    region(page, "Detail").get_by_text("Failure caught").click()
+    expect(region(page, "Detail")).to_contain_text('Arguments{"amount": "12.50"}')
 
 
 def test_an_uncertain_call_is_repeated_only_on_a_promise_and_can_be_recorded(server, page):

@@ -90,11 +90,13 @@ function about(span, status) {
   );
 }
 
-function record({ opening, closing, kind }) {
+function record(span) {
+  const { opening, closing, kind } = span;
   const error = closing?.error ?? opening.error;
   const rows = [
     ...members(opening, OPENING).filter(([name]) => name !== "Tool" || kind !== "tool"),
     ...members(closing ?? {}, CLOSING),
+    opening.told && ["Arguments", value(argumentsAskedFor(span))],
     opening.deadline && ["Until", moment(1000 * opening.deadline)],
     opening.attempt > 1 && ["Attempt", value(opening.attempt)],
     kind === "note" && opening.model && ["Model", value(opening.model)],
@@ -107,6 +109,15 @@ function record({ opening, closing, kind }) {
     {},
     rows.map(([name, content]) => [h("dt", {}, name), h("dd", {}, content)]),
   );
+}
+
+/** A call that was never made has its arguments only in the model's reply. */
+function argumentsAskedFor({ path, parent }) {
+  const [, turnPath, number] = /^(.*)\/call\[(\d+)\]$/.exec(path) ?? [];
+  const reply = parent?.children.findLast(
+    (span) => span.kind === "model" && span.path === turnPath,
+  );
+  return reply?.closing?.tool_calls?.[number - 1]?.arguments;
 }
 
 function members(data, titles) {

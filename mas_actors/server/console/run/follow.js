@@ -4,6 +4,7 @@ import { events } from "../lib/api.js";
 import { isShown, sleep } from "../lib/poll.js";
 
 const TRY_AGAIN_AFTER = 2000;
+const LARGE_BATCH = 500;
 
 /** Returns a function that cuts short the pause before the next try. */
 export function follow(id, history, signal, onEvents) {
@@ -21,6 +22,7 @@ export function follow(id, history, signal, onEvents) {
         isNew = false;
         for (const event of batch) history.add(event);
         onEvents(batch);
+        if (batch.length > LARGE_BATCH) await sleep(0, until); // The page is drawn meanwhile.
       }
     } catch (error) {
       // The page's own polling reports an outage.

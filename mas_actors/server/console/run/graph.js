@@ -8,7 +8,7 @@ const SMALLEST_SCALE = 0.72;
 const NEARLY_FITS = 0.85;
 const OVERSCAN = 300;
 const CHARACTER_WIDTH = 6.2;
-const TELLING = ["running", "waiting", "sleeping", "uncertain", "failed"];
+const OPEN = ["running", "waiting", "sleeping", "uncertain"];
 const PILL_NAMES = { switch: "if", select: "any of" };
 
 export class Graph {
@@ -77,7 +77,9 @@ export class Graph {
   #follow(scale) {
     const pane = this.element;
     const { items, width } = this.#layout;
-    const box = items.find((item) => item.type === "box" && TELLING.includes(item.node.status));
+    const box =
+      items.find((item) => item.type === "box" && OPEN.includes(item.node.status)) ??
+      items.findLast((item) => item.node?.status === "failed");
     pane.scrollLeft = (box ? box.left + box.width / 2 : width / 2) * scale - pane.clientWidth / 2;
     if (!box) return;
     const isInView =

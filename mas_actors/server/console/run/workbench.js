@@ -107,11 +107,12 @@ export class Workbench {
   #mostTelling(statusOf) {
     const { spans, open, ending } = this.history;
     const isAgent = (span) => span.kind === "agent";
+    const isOutermostAgent = (span) => isAgent(span) && span.parent?.kind !== "agent";
     const isSpeaking = (span) =>
       isAgent(span) && statusOf(span) === "running" && !span.children.at(-1)?.isActivation;
     if (this.#followed && isSpeaking(this.#followed)) return this.#followed;
     this.#followed = [...open].findLast(isSpeaking);
     const failed = ending?.error && spans.findLast((span) => span.path === ending.error.path);
-    return this.#followed ?? (failed || spans.findLast(isAgent) || spans.at(-1));
+    return this.#followed ?? (failed || spans.findLast(isOutermostAgent) || spans.at(-1));
   }
 }
