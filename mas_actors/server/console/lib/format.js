@@ -14,8 +14,8 @@ export const secondsBetween = (from, to) => (new Date(to) - new Date(from)) / 10
 
 export function money(amount) {
   const dollars = Number(amount);
-  if (dollars >= 1) return DOLLARS.format(dollars);
-  return dollars > 0 && dollars < 0.0001 ? "<$0.0001" : `$${dollars.toFixed(4).replace(/00$/, "")}`;
+  if (dollars === 0 || dollars >= 0.1) return DOLLARS.format(dollars);
+  return dollars < 0.0001 ? "<$0.0001" : `$${dollars.toFixed(4)}`;
 }
 
 export function duration(seconds) {

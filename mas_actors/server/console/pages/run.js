@@ -28,7 +28,7 @@ export function runPage(id, signal) {
       fill(
         element,
         h("header.heading", {}, title(run)),
-        notice("This run has been pruned", "Only its id, workflow and status are kept."),
+        notice("This run has been pruned", "Its events, input and output are gone."),
       );
       return;
     }
@@ -47,35 +47,31 @@ async function open(id, element, signal, hurry) {
   const outline = await get(runPath(id, "outline"), {}, signal);
   const bench = new Workbench(outline, signal);
   const deck = new Deck({ namesRun: false, onAnswer: hurry, linger: LINGER });
-  const [head, buttons, about, spend, trouble] = [
-    "title",
-    "buttons",
-    "facts",
-    "meters",
-    "banners",
-  ].map((name) => h(`div.${name}`));
-  const [more, input, output] = [h("p.more"), h("div.body"), h("div.body")];
-  const showTitle = slot(head, title);
-  const showFacts = slot(about, facts);
-  const showSpend = slot(spend, meters);
-  const showBanners = slot(trouble, banners);
-  const showInput = slot(input, (created) => created && payload(created, "input"));
-  const showOutput = slot(output, (run) => payload(run, "output"));
+  const parts = {
+    title: part("div.title", title),
+    facts: part("div.facts", facts),
+    meters: part("div.meters", meters),
+    banners: part("div.banners", banners),
+    more: part("p.more", (count) => count > 0 && `${whole(count)} more will appear as you answer.`),
+    input: part("div.body", (created) => payload(created, "input")),
+    output: part("div.body", (run) => payload(run, "output")),
+  };
+  const buttons = h("div.buttons");
   const showActions = runActions(buttons, { outline, history: bench.history, onChange: hurry });
   fill(
     element,
-    h("header.heading", {}, head, buttons),
-    about,
-    spend,
-    trouble,
-    deck.element,
-    more,
-    bench.element,
-    h("div.payloads", {}, panel("Input", input), panel("Output", output)),
+    h("header.heading", {}, parts.title.element, buttons),
+    [parts.facts, parts.meters, parts.banners, deck, parts.more, bench].map((each) => each.element),
+    h(
+      "div.payloads",
+      {},
+      panel("Input", parts.input.element),
+      panel("Output", parts.output.element),
+    ),
   );
   const reconnect = follow(id, bench.history, signal, (events) => {
     bench.redraw();
-    if (events[0]?.seq === 1) showInput(bench.history.created);
+    if (events[0]?.seq === 1) parts.input.show(bench.history.created);
     if (events.some((event) => event.kind !== "model.delta")) hurry();
   });
 
@@ -83,21 +79,27 @@ async function open(id, element, signal, hurry) {
   function show(run) {
     const { status, spend, caps, absent, error, pending, output } = run;
     const needs = pending.filter(needsAPerson);
-    showTitle({ id, status });
+    parts.title.show({ id, status });
     showActions(run);
-    showFacts({ ...run, spend: null, pending: null, output: null });
-    showSpend({ spend, caps, absent, status });
-    showBanners({ status, error, absent, pending: pending.filter((item) => !needsAPerson(item)) });
+    parts.facts.show({ ...run, spend: null, pending: null, output: null });
+    parts.meters.show({ spend, caps, absent, status });
+    parts.banners.show({
+      status,
+      error,
+      absent,
+      pending: pending.filter((item) => !needsAPerson(item)),
+    });
     deck.show([{ run, pending: needs }], { mostPerRun: MOST_CARDS });
-    fill(
-      more,
-      needs.length > MOST_CARDS &&
-        `${whole(needs.length - MOST_CARDS)} more will appear as you answer.`,
-    );
-    showOutput({ output, absent });
+    parts.more.show(needs.length - MOST_CARDS);
+    parts.output.show({ output, absent });
     bench.showRun(run);
     if (status !== lastStatus) reconnect();
     lastStatus = status;
   }
   return { show };
+}
+
+function part(selector, draw) {
+  const element = h(selector);
+  return { element, show: slot(element, draw) };
 }
