@@ -1,5 +1,6 @@
 """One activation of an agent: a conversation in which every turn is journaled."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from itertools import count
@@ -28,6 +29,8 @@ from mas_compiler.text import shorten, storable
 from mas_compiler.values import Invalid, Value
 
 MAX_REPAIRS = 2
+# Turns that are replayed await nothing, and would keep other runs from the event loop.
+YIELD_EVERY = 128
 NO_MORE_CALLS = "no tool is available; give your final answer now"
 
 Delegate: TypeAlias = Callable[[Scope, str, AgentPlan | GraphPlan, Value], Awaitable[Value]]
@@ -58,6 +61,8 @@ class AgentActor(Actor[Activate, Value]):
         rounds = repairs = 0
         for turn in count(1):
             path = f"{self.path}/turn[{turn}]"
+            if not turn % YIELD_EVERY:
+                await asyncio.sleep(0)
             record = await model_turn(self, path, conversation, rounds)
             reply = reply_from_record(record)
             had_tools = "had_no_tools" not in record

@@ -5,7 +5,7 @@ bill is known. So a request that is lost in a crash stays charged.
 """
 
 from decimal import Decimal
-from math import inf
+from math import ceil, inf
 
 from mas_actors.actors.budget import Account, Traffic
 from mas_actors.actors.outcomes import CapSpent
@@ -78,7 +78,10 @@ class Allowance(Reservation):
         prompt = self._conversation.most_tokens
         for account, cap in self._metered:
             if (room := self._room(account, cap, prompt)) < limit:
-                limit, self.lowered_by = int(room), account.spent_out(cap, path)
+                limit, self.lowered_by = (
+                    int(room),
+                    account.spent_out(cap, path, self._in_full(cap, wanted)),
+                )
             if not account.traffic.in_flight["model_calls"]:
                 two_prompts = 2 * prompt + TOKENS_IN_A_TURN
                 self._is_short |= self._room(account, cap, two_prompts) < TOKENS_IN_A_TURN
@@ -88,6 +91,13 @@ class Allowance(Reservation):
         if self._metered:
             self.max_tokens, tariff = limit, self._model.tariff
             self.bill(prompt + limit, tariff and highest_cost(tariff, prompt, limit))
+
+    def _in_full(self, cap: str, limit: int) -> float:
+        """What the request would take of the cap with its whole output limit, to the next cent."""
+        prompt, tariff = self._conversation.most_tokens, self._model.tariff
+        if cap == "tokens" or tariff is None:
+            return prompt + limit
+        return ceil(float(highest_cost(tariff, prompt, limit)) * 100) / 100
 
     def _worth_waiting_for(self) -> Traffic | None:
         """The requests in flight will most likely give back most of what they reserved."""

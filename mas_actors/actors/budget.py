@@ -67,13 +67,13 @@ class Account:
     def out_of_time(self) -> CapSpent:
         return self.spent_out("time", self.path)
 
-    def spent_out(self, cap: str, path: str) -> CapSpent:
+    def spent_out(self, cap: str, path: str, short_by: float = 0) -> CapSpent:
         value = self.caps[cap]
         if self.ceilings.get(cap) == value:
             whose, remedy = "the host's", "raise it in the engine's `limits`"
         else:
             whose = f"`{self.path}`'s" if self.path else "the run's"
-            more = spell_cap(cap, 2 * value or 1)
+            more = spell_cap(cap, value + max(value, short_by) or 1)
             remedy = f"resume with `--limit {cap}={more}`, or declare `limits {{ {cap} {more} }}`"
         state = "has too little left for a request" if cap in ("tokens", "cost") else "is spent"
         message = f"{whose} cap `{cap}` of {spell_cap(cap, value)} {state}; {remedy}"

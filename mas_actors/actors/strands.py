@@ -48,7 +48,8 @@ class Strands:
         traceback: TracebackType | None,
     ) -> None:
         try:
-            await self._attend()
+            if error is None:
+                await self._attend()
         except BaseException as interruption:
             await self._group.__aexit__(type(interruption), interruption, traceback)
             raise

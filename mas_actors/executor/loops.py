@@ -1,5 +1,6 @@
 """`loop` and `for`."""
 
+import asyncio
 from functools import partial
 from itertools import islice
 
@@ -125,6 +126,8 @@ async def _each_item(
     async with Strands(scope) as strands:
         for index in list(islice(unstarted, plan.concurrency)):
             strands.start(partial(work_through, strands.scope, frame.copy(), [index]))
+            if not (index + 1) % YIELD_EVERY:
+                await asyncio.sleep(0)
     return results
 
 

@@ -6,8 +6,9 @@ from contextlib import AsyncExitStack
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from mas_actors import errors
-from mas_actors.tools.bound import BoundTool, Threads
+from mas_actors.tools.bound import BoundTool
 from mas_actors.tools.signature import disagreements
+from mas_actors.tools.threads import Threads
 from mas_compiler.builder.tools import Tool
 from mas_compiler.diagnostics import suggest
 from mas_compiler.workflow import Workflow

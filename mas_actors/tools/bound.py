@@ -4,18 +4,16 @@ import inspect
 from collections.abc import Callable
 from concurrent.futures import Future
 from decimal import Decimal
-from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import Any
 
 from mas_actors.tools.conversion import from_python, to_python
+from mas_actors.tools.threads import Threads
 from mas_compiler import ir
 from mas_compiler.builder.annotations import NO_DEFAULT
 from mas_compiler.builder.tools import Tool
 from mas_compiler.plan.model import ToolPlan
 from mas_compiler.values import Invalid, Value
-
-if TYPE_CHECKING:
-    import anyio
 
 _HELD_AS: dict[ir.Type, type] = {
     ir.STRING: str,
@@ -27,7 +25,7 @@ _HELD_AS: dict[ir.Type, type] = {
 
 
 class BoundTool:
-    def __init__(self, tool: Tool[..., Any], plan: ToolPlan, threads: "Threads") -> None:
+    def __init__(self, tool: Tool[..., Any], plan: ToolPlan, threads: Threads) -> None:
         fields = {field.name: field.type for field in plan.declared.input.fields}
         annotations = {parameter.name: parameter.annotation for parameter in tool.parameters}
         self.function: Callable[..., Any] = tool.function
@@ -72,24 +70,9 @@ class BoundTool:
             finally:
                 running.set_result(None)
 
-        import anyio
-
-        limiter = self._threads.limiter
-        returned = await anyio.to_thread.run_sync(call, abandon_on_cancel=True, limiter=limiter)
+        returned = await self._threads.run(call)
         # A plain decorator around a coroutine function looks synchronous from outside.
         return await returned if inspect.isawaitable(returned) else returned
-
-
-class Threads:
-    """The engine's own allowance of threads, so that tools cannot starve the host of its."""
-
-    MOST = 256
-
-    @cached_property
-    def limiter(self) -> "anyio.CapacityLimiter":
-        import anyio
-
-        return anyio.CapacityLimiter(self.MOST)
 
 
 def _is_held_as(type_: ir.Type, annotation: Any) -> bool:

@@ -1,6 +1,8 @@
 """`tokens` and `cost` are hard caps."""
 
 import asyncio
+import json
+import re
 from decimal import Decimal, localcontext
 
 import pytest
@@ -111,6 +113,14 @@ async def test_a_reply_cut_off_by_the_cap_names_the_cap_and_can_be_topped_up(sol
         assert "cap `tokens` of 1000" in message
         assert spend.tokens == model.billed <= 1000
         assert await engine.resume("r1", limits={"tokens": 5000}) == "done"
+
+
+@pytest.mark.parametrize("cap", ["tokens 10", "cost 0.0001"])
+async def test_the_top_up_that_is_advised_is_enough(solo, engine_with, cap):
+    async with engine_with(Biller(prompt=50, output=2000)) as engine:
+        message, _ = await spent_out(engine, solo(PRICE, limits=cap), "hi")
+        name, value = re.search(r"--limit (\w+)=([0-9.]+)", message).groups()
+        assert await engine.resume("r1", limits={name: json.loads(value)}) == "done"
 
 
 async def test_the_bound_on_a_prompt_counts_bytes(solo, engine_with):
