@@ -1,4 +1,4 @@
-"""Time mas-actors off the beaten track, on Linux. From the root of the repository:
+"""Time mas-actors beyond the comparison's workloads, on Linux. From the root of the repository:
 
     uv run --with-requirements ops/bench/requirements.txt ops/bench/wide.py
 

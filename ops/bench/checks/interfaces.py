@@ -18,10 +18,11 @@ from adapters import Database
 from adapters.mas_actors import COUNTER, WORKFLOWS
 from checks import served_tools
 from checks.bench import Bench, show
-from figures import DURATION, Readings
+from figures import DURATION, STALL, Readings
 from fleet import empty_fleet
 from loads import expect
 from mas_actors import Engine
+from meter import Meter
 
 STEPS = 10
 GOAL = {"steps": STEPS}
@@ -32,23 +33,21 @@ TOOLS = ("--tools", served_tools.__file__)
 PROGRAM = Path(sys.executable).with_name("mas-actors")
 
 
-def time_per_run(started: float, outputs: list[object], runs: int) -> Readings:
-    elapsed = perf_counter() - started
+def time_per_run(seconds: float, outputs: list[object], runs: int) -> Readings:
     expect("outputs", outputs, [STEPS] * runs)
-    return {DURATION.unit: 1000 * elapsed / runs}
+    return {DURATION.unit: 1000 * seconds / runs}
 
 
 async def through_python(clients: int, each: int, database: Database) -> Readings:
-    outputs = []
+    outputs, meter = [], Meter()
 
     async def client() -> None:
         for _ in range(each):
             outputs.append(await engine.run(COUNTER, GOAL))
 
-    async with Engine(database, tools=[served_tools.increment]) as engine:
-        started = perf_counter()
+    async with Engine(database, tools=[served_tools.increment]) as engine, meter.running():
         await asyncio.gather(*(client() for _ in range(clients)))
-        return time_per_run(started, outputs, clients * each)
+    return time_per_run(meter.seconds, outputs, clients * each) | meter.readings
 
 
 async def through_command_line(database: Database) -> Readings:
@@ -56,7 +55,8 @@ async def through_command_line(database: Database) -> Readings:
     # The first run also creates the tables.
     subprocess.check_output(command)
     started = perf_counter()
-    return time_per_run(started, [json.loads(subprocess.check_output(command))], 1)
+    printed = subprocess.check_output(command)
+    return time_per_run(perf_counter() - started, [json.loads(printed)], 1)
 
 
 def http_client(address: str, runs: int) -> list[object]:
@@ -89,7 +89,7 @@ async def through_http(clients: int, each: int, database: Database) -> Readings:
         with ThreadPoolExecutor(clients) as threads:
             batches = threads.map(partial(http_client, address), [each] * clients)
             outputs = [output for batch in batches for output in batch]
-        return time_per_run(started, outputs, clients * each)
+        return time_per_run(perf_counter() - started, outputs, clients * each)
 
 
 async def through_integrate(clients: int, each: int, database: Database) -> Readings:
@@ -100,7 +100,8 @@ async def through_integrate(clients: int, each: int, database: Database) -> Read
         # The first execution also compiles the file.
         execute(runs=1, at_once=1)
         started = perf_counter()
-        return time_per_run(started, execute(runs=runs, at_once=clients), runs)
+        outputs = execute(runs=runs, at_once=clients)
+        return time_per_run(perf_counter() - started, outputs, runs)
 
 
 def interfaces(bench: Bench) -> None:
@@ -118,3 +119,7 @@ def interfaces(bench: Bench) -> None:
         )
         times = (f"{each[DURATION.unit]:,.1f} ms on {name}" for name, each in found.items())
         show(what, ", ".join(times))
+        # A probe needs to be in the engine's process.
+        for name, readings in found.items():
+            if STALL.unit in readings:
+                bench.stalls[f"{what}, on {name}"] = readings

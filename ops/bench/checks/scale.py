@@ -3,8 +3,8 @@
 import uuid
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
+from adapters import Database
 from checks.bench import Bench, show_against_best, show_ratio
 from engines import OURS
 from figures import ADDED_MEMORY, CPU_TIME, STEP_RATE, WALL_TIME, Readings
@@ -42,13 +42,13 @@ def scattered_ids(count: int) -> list[str]:
     return [uuid.uuid4().hex for _ in range(count)]
 
 
-async def fill(database: Path) -> None:
+async def fill(runs: int, database: Database) -> None:
     async with OURS.load()(database) as adapter:
-        for _ in range(OLD_RUNS // OLD_RUNS_AT_ONCE):
+        for _ in range(runs // OLD_RUNS_AT_ONCE):
             await count_at_once(adapter, scattered_ids(OLD_RUNS_AT_ONCE), STEPS_PER_OLD_RUN)
 
 
-async def new_runs(runs: int, steps: int, database: Path) -> Readings:
+async def new_runs(runs: int, steps: int, database: Database) -> Readings:
     async with OURS.load()(database) as adapter:
         return await count_at_once(adapter, scattered_ids(runs), steps)
 
@@ -57,7 +57,7 @@ def million(bench: Bench, on_postgres: bool = False) -> None:
     """A million finished steps, on SQLite"""
     shapes = {"many": (WORKLOADS["many"].size, MANY_STEPS), "chain": (1, WORKLOADS["chain"].size)}
     with bench.database(on_postgres) as url, scratch_folder() as folder:
-        run_job(Job(fill, url, time_limit_s=1200), folder)
+        run_job(Job(partial(fill, OLD_RUNS), url, time_limit_s=1200), folder)
         for name, (runs, steps) in shapes.items():
             work = partial(new_runs, runs, steps)
             what = f"{name}, on a full {'PostgreSQL' if on_postgres else 'SQLite'} database"
