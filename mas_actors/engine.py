@@ -14,6 +14,7 @@ from mas_actors.actors.run import RunActor
 from mas_actors.actors.scope import Host
 from mas_actors.archive import Archive
 from mas_actors.binding import Binder
+from mas_actors.collector import collecting_less_often
 from mas_actors.dispatcher import ActiveRun, Dispatcher
 from mas_actors.handle import RunHandle
 from mas_actors.identity import Identity
@@ -122,6 +123,7 @@ class Engine(Operations):
         if self._opened:
             raise errors.Refused(errors.WRONG_STATUS, "an engine is opened once; make another")
         async with AsyncExitStack() as stack:
+            stack.enter_context(collecting_less_often())
             await stack.enter_async_context(self._resources)
             await self._binder.tools.open(self._resources)
             for workflow in self.workflows.values():

@@ -1,4 +1,5 @@
 import functools
+import gc
 
 import pytest
 
@@ -21,3 +22,17 @@ async def test_a_filter_that_cannot_be_stored_is_refused(engine):
 def test_an_option_that_cannot_be_used_is_refused(options, message):
     with pytest.raises(Refused, match=message):
         Engine("runs.db", **options)
+
+
+@pytest.mark.parametrize(("hosts", "meanwhile"), [(700, 50_000), (123, 123)])
+async def test_engines_leave_the_collector_as_they_found_it(db, hosts, meanwhile):
+    original = gc.get_threshold()
+    gc.set_threshold(hosts)
+    try:
+        async with Engine(db):
+            async with Engine(db):
+                pass
+            assert gc.get_threshold() == (meanwhile, *original[1:])
+        assert gc.get_threshold()[0] == hosts
+    finally:
+        gc.set_threshold(*original)
