@@ -17,8 +17,9 @@ from mas_actors.models.messages import (
     Usage,
     UserMessage,
 )
+from mas_actors.outline import Outline
 from mas_actors.redaction import REDACTED
-from mas_actors.views import Pending, RunSummary, RunView
+from mas_actors.views import Pending, RunSummary, RunView, WaitingRun
 from mas_compiler import ir
 from mas_compiler.bounds import Bounds, bounds
 from mas_compiler.builder.agents import Agent, allow
@@ -68,6 +69,7 @@ __all__ = [
     "ModelError",
     "ModelReply",
     "ModelRequest",
+    "Outline",
     "Pending",
     "Price",
     "Provider",
@@ -88,6 +90,7 @@ __all__ = [
     "ToolSpec",
     "Usage",
     "UserMessage",
+    "WaitingRun",
     "Workflow",
     "allow",
     "ask",

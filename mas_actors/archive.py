@@ -29,7 +29,6 @@ from mas_actors.views import (
 from mas_compiler.diagnostics import CompileError, listing, suggest
 from mas_compiler.ir.limits import LARGEST_COUNT, Caps
 from mas_compiler.json_schema import json_schema
-from mas_compiler.jsontext import encode_json
 from mas_compiler.workflow import Workflow
 from mas_stores import (
     ENDED,
@@ -46,6 +45,8 @@ from mas_stores import (
 
 AT_ONCE = 200
 LARGE_PAGE = 4096
+# Compiling more bytes than this would hold the event loop up for over 10 ms.
+LARGE_PROGRAM = 30_000
 LARGE_PROGRAM = 100_000
 VERSIONS_AT_HAND = 256
 
@@ -55,7 +56,6 @@ class Archive:
         self._redact = redact
         self._store = store
         self._workflows: dict[str, Workflow[Any, Any]] = {}
-        self._programs: dict[str, Program] = {}
 
     async def run(self, run_id: str) -> Run:
         if run_id.isprintable() and (run := await self._store.run(run_id)):
@@ -88,27 +88,23 @@ class Archive:
 
     def program(self, workflow: Workflow[Any, Any]) -> Program:
         """The workflow as it is stored. It is also kept at hand, to spare compiling it again."""
-        version = workflow.version
-        if version not in self._programs:
-            _remember(self._workflows, version, workflow)
-            _remember(self._programs, version, Program(version, encode_json(workflow.to_json())))
-        return self._programs[version]
+        encoded = workflow.encoded
+        if workflow.version not in self._workflows:
+            self._remember(workflow)
+        return Program(workflow.version, encoded)
 
     async def workflow(self, run: Run) -> Workflow[Any, Any]:
         """The very version that the run began on, whatever has been deployed since."""
-        if run.version not in self._workflows:
-            try:
-                stored = await self._store.program(run.version)
-                is_large = len(stored) > LARGE_PROGRAM  # Compiling it would hold up every run.
-                compiled = (
-                    await asyncio.to_thread(_compile, stored) if is_large else _compile(stored)
-                )
-                _remember(self._workflows, run.version, compiled)
-            except (ValueError, CompileError) as error:
-                raise StoreError(
-                    f"the stored workflow of run {run.id} is damaged: {error}"
-                ) from None
-        return self._workflows[run.version]
+        if workflow := self._workflows.get(run.version):
+            return workflow
+        stored = await self._store.program(run.version)
+        try:
+            is_large = len(stored) > LARGE_PROGRAM
+            workflow = await asyncio.to_thread(_planned, stored) if is_large else _planned(stored)
+        except (ValueError, CompileError) as error:
+            raise StoreError(f"the stored workflow of run {run.id} is damaged: {error}") from None
+        self._remember(workflow)
+        return workflow
 
     async def input(self, run: Run) -> Any:
         return (await self._page_with(run, 1))[0].data["input"]
@@ -128,8 +124,11 @@ class Archive:
         async for events in self._pages(run, after + 1):
             for event in events:
                 if event.seq > after:
-                    event.data = redacted(event.data, self._redact)
-                    yield event
+                    yield self.redacted(event)
+
+    def redacted(self, event: Event) -> Event:
+        event.data = redacted(event.data, self._redact)
+        return event
 
     async def is_owned(self, run: Run) -> bool:
         return run.owner is not None and await self._store.claims.life_of(run.owner) == "alive"
@@ -163,6 +162,12 @@ class Archive:
             attempts=await self._attempts(run) if attempts else [],
             absent=_absences(run, ending, spend),
         )
+
+    def _remember(self, workflow: Workflow[Any, Any]) -> None:
+        """The oldest makes room, as a host may generate workflows without end."""
+        if len(self._workflows) >= VERSIONS_AT_HAND:
+            del self._workflows[next(iter(self._workflows))]
+        self._workflows[workflow.version] = workflow
 
     async def _summarize(self, runs: Sequence[Run]) -> list[RunSummary]:
         summaries = []
@@ -247,11 +252,8 @@ def _check_among(what: str, given: str, known: Sequence[str]) -> None:
         raise errors.Malformed(errors.INVALID, f"unknown {what} `{given}`; {hint}")
 
 
-def _remember(cache: dict[str, Any], version: str, value: object) -> None:
-    """The oldest makes room, as a host may generate workflows without end."""
-    if len(cache) >= VERSIONS_AT_HAND:
-        del cache[next(iter(cache))]
-    cache[version] = value
+def _planned(stored: bytes) -> Workflow[Any, Any]:
+    return Workflow.from_json(orjson.loads(stored)).prepared()
 
 
 def _pruned(run: Run) -> errors.Refused:

@@ -127,6 +127,7 @@ class Engine(Operations):
             await stack.enter_async_context(self._resources)
             await self._binder.tools.open(self._resources)
             for workflow in self.workflows.values():
+                await _prepare(workflow)
                 self._binder.bind(workflow, workflow.python)
             store = self._database
             if not isinstance(store, Store):
@@ -190,6 +191,7 @@ class Engine(Operations):
         With `keep`, this engine wakes the run after each wait, even if nobody awaits it.
         """
         dispatcher, run_id = self._dispatcher, check_run_id(run_id)
+        await _prepare(workflow)
         owner = await dispatcher.identity.vouch()
         home = self._home(owner, keep=keep)
         begun = await self._begin(
@@ -217,6 +219,7 @@ class Engine(Operations):
     ) -> RunHandle[Out]:
         """Only queues the run, for a worker that has its tools."""
         dispatcher, run_id = self._dispatcher, check_run_id(run_id)
+        await _prepare(workflow)
         begun = await self._begin(
             run_id, lambda: dispatcher.enqueue(admit(workflow, run_id, input, labels, traceparent))
         )
@@ -242,12 +245,6 @@ class Engine(Operations):
         home = self._home(await dispatcher.identity.vouch(), keep=keep)
         run = await dispatcher.archive.whole_run(run_id)
         return await self._continue(run, home, dispatcher.lender_of(run))
-
-    async def forget(self, key: str) -> int:
-        """Erases what every agent remembers under this key. Returns how many exchanges that was."""
-        if not isinstance(key, str):
-            raise errors.Malformed(errors.INVALID, "the key of a memory is a string")
-        return await self._dispatcher.store.memories.erase(key)
 
     def asgi(self, *, token: str | None) -> "ASGIApp":
         """The HTTP API for this engine's `workflows`. With no token, the host must guard it."""
@@ -304,6 +301,13 @@ class Engine(Operations):
         if active:
             await _is_stored(active.journal)
         return RunHandle(run.id, dispatcher, active, workflow)
+
+
+async def _prepare(workflow: Workflow[Any, Any]) -> None:
+    if not isinstance(workflow, Workflow):
+        raise TypeError(f"expected a workflow, got {workflow!r}; for a file, pass load(path)")
+    if workflow.is_slow_to_prepare:
+        await asyncio.to_thread(workflow.prepared)
 
 
 def _shielded() -> AbstractContextManager[object]:

@@ -1,7 +1,7 @@
 """A run, as its caller holds it."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterable, Iterator
 from math import inf
 from time import monotonic
 from typing import Any, Generic, TypeVar, cast
@@ -9,7 +9,8 @@ from typing import Any, Generic, TypeVar, cast
 from mas_actors import errors
 from mas_actors.actors.run import CANCELLED, Ending, Stop
 from mas_actors.dispatcher import ActiveRun, Dispatcher
-from mas_actors.journal.events import Event
+from mas_actors.journal.events import Event, decode_page
+from mas_actors.journal.watching import Watch
 from mas_actors.tools.conversion import to_python
 from mas_compiler.values import Invalid
 from mas_compiler.workflow import Workflow
@@ -79,8 +80,8 @@ class RunHandle(Generic[Out]):
             while True:
                 watch.has_changed = False
                 try:
-                    run = await self._row()
-                    async for event in self._dispatcher.archive.events(run, after):
+                    has_ended, news = await self._news(watch, after)
+                    async for event in news:
                         for delta in watch.deltas(after) if event.kind in _REPLY_ENDS else ():
                             yield delta
                         yield event
@@ -90,7 +91,7 @@ class RunHandle(Generic[Out]):
                         raise
                     await asyncio.sleep(LONGEST_PAUSE)
                     continue
-                if not follow or run.status in ENDED or monotonic() > give_up_at:
+                if not follow or has_ended or monotonic() > give_up_at:
                     return
                 async for delta in watch.until_change(after, next(pauses)):
                     yield delta
@@ -111,6 +112,24 @@ class RunHandle(Generic[Out]):
             if run.status == "cancelling":
                 await dispatcher.claim(run)
         return was_told
+
+    async def _news(self, watch: Watch, after: int) -> tuple[bool, AsyncIterator[Event]]:
+        """Whether the run has ended, and its events past `after`.
+
+        Pages that this engine has just written need not be read back, unless some are missing.
+        """
+        archive, events = self._dispatcher.archive, list[Event]()
+        while watch.pages:
+            page = watch.pages.popleft()
+            if page.seq == after + len(events) + 1:
+                events += decode_page(page)[0]
+        if events:
+            # A failed run may have been resumed since, which only the store can tell.
+            status = events[-1].kind == "execution.ended" and events[-1].data["status"]
+            watch.has_changed |= status == "failed"
+            return status in ("completed", "cancelled"), _each(map(archive.redacted, events))
+        run = await self._row()
+        return run.status in ENDED, archive.events(run, after)
 
     async def _ending(self, *, through_waits: bool = True) -> Ending:
         pauses = None
@@ -169,6 +188,11 @@ class RunHandle(Generic[Out]):
         if self._dispatcher.is_closing:
             raise errors.Closed
         return await self._dispatcher.archive.whole_run(self.id)
+
+
+async def _each(events: Iterable[Event]) -> AsyncIterator[Event]:
+    for event in events:
+        yield event
 
 
 def _pauses() -> Iterator[float]:

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Mapping
 from datetime import timedelta
-from typing import Any, Final, get_args
+from typing import TYPE_CHECKING, Any, Final, get_args
 
 from mas_actors import errors
 from mas_actors.actors.run import Stop
@@ -11,13 +11,21 @@ from mas_actors.answers import Action, Answers
 from mas_actors.dispatcher import Dispatcher
 from mas_actors.handle import RunHandle
 from mas_actors.journal.events import Event
-from mas_actors.outline import Outline, outline_of
-from mas_actors.submission import GivenLimits, check_labels, read_duration, read_limits
+from mas_actors.submission import (
+    GivenLimits,
+    check_labels,
+    check_raisable,
+    read_duration,
+    read_limits,
+)
 from mas_actors.views import Erasure, Need, RunSummary, RunView, Spend, WaitingRun
 from mas_compiler.ir.limits import Caps
 from mas_compiler.jsontext import encode_json
 from mas_compiler.workflow import Workflow
 from mas_stores import Filter, Run, Status
+
+if TYPE_CHECKING:
+    from mas_actors.outline import Outline
 
 NOTHING: Final[Any] = object()
 MOST_LISTED = 1000
@@ -87,6 +95,8 @@ class Operations:
         if top_up and await archive.is_owned(run):
             message = f"run {run_id} is running; it can be topped up once it waits or has run out"
             raise errors.Refused(errors.WRONG_STATUS, message)
+        if top_up:
+            check_raisable(top_up, await archive.workflow(run), self._ceilings)
         if run.status == "failed" and (pending := await archive.pending(run)):
             raise errors.RunWaiting(run_id, pending)
         if run.status == "failed" or top_up:
@@ -114,8 +124,10 @@ class Operations:
         archive = self._dispatcher.archive
         return await archive.workflow(await archive.run(run_id))
 
-    async def outline(self, run_id: str) -> Outline:
+    async def outline(self, run_id: str) -> "Outline":
         """A run's workflow, ready to be drawn."""
+        from mas_actors.outline import outline_of
+
         archive = self._dispatcher.archive
         workflow = await archive.workflow(await archive.whole_run(run_id))
         return await asyncio.to_thread(outline_of, workflow)
@@ -167,6 +179,12 @@ class Operations:
         return Erasure(
             erased, [run.id for run in await self.runs(labels=labels, limit=MOST_LISTED)]
         )
+
+    async def forget(self, key: str) -> int:
+        """Erases what every agent remembers under this key. Returns how many exchanges that was."""
+        if not isinstance(key, str):
+            raise errors.Malformed(errors.INVALID, "the key of a memory is a string")
+        return await self._dispatcher.store.memories.erase(key)
 
     @property
     def _dispatcher(self) -> Dispatcher:

@@ -15,7 +15,8 @@ from mas_actors.telemetry.callers import caller_of_run
 from mas_actors.tools.conversion import check_by_class, from_python
 from mas_compiler import ir
 from mas_compiler.diagnostics import listing, suggest
-from mas_compiler.ir.limits import CAPS, Caps, amount, seconds
+from mas_compiler.ir.limits import CAPS, RUN_DEFAULTS, Caps, amount, seconds
+from mas_compiler.ir.part import walk
 from mas_compiler.jsontext import encode_json
 from mas_compiler.plan.operators import same
 from mas_compiler.values import Invalid, Value
@@ -90,8 +91,6 @@ def admit(
     labels: Mapping[str, str] | None,
     traceparent: str | None,
 ) -> Submission:
-    if not isinstance(workflow, Workflow):
-        raise TypeError(f"expected a workflow, got {workflow!r}; for a file, pass load(path)")
     plan = workflow.plan
     try:
         value = from_python(given, plan.check_input)
@@ -142,6 +141,14 @@ def ceilings(*given: GivenLimits | None) -> Caps:
     for caps in map(read_limits, given):
         lowest |= {cap: min(value, lowest.get(cap, value)) for cap, value in caps.items()}
     return lowest
+
+
+def check_raisable(top_up: Caps, workflow: Workflow[Any, Any], ceilings: Caps) -> None:
+    """Whoever gives a cap that the run does not have may well believe that it now has one."""
+    declared = (part.declared() for part in walk(workflow.document) if isinstance(part, ir.Limits))
+    for cap in top_up.keys() - {*RUN_DEFAULTS, *ceilings}.union(*declared):
+        message = f"a top-up only raises a cap, and this run has none on `{cap}`"
+        raise errors.Malformed(errors.BAD_CAP, message)
 
 
 def read_limits(limits: GivenLimits | None) -> Caps:

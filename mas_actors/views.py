@@ -9,6 +9,7 @@ import orjson
 from attrs import asdict, define, evolve, fields_dict, frozen
 
 from mas_actors.journal.events import Event
+from mas_actors.models.prices import exactly
 from mas_actors.redaction import Absence, Redact, redacted
 from mas_compiler.values import Value
 from mas_stores import Run, Status, Wait
@@ -121,12 +122,13 @@ class Attempt:
     def charge(self, tokens: int, cost: str | None) -> None:
         self.tokens += tokens
         if cost is not None:
-            self.cost = format(Decimal(self.cost or 0) + Decimal(cost), "f")
+            with exactly():
+                self.cost = format(Decimal(self.cost or 0) + Decimal(cost), "f")
 
 
 @frozen
 class Spend:
-    """`tokens` is estimated where a provider reports none; `cost` is what clients reported."""
+    """`tokens` is estimated where a provider reports none; `cost` counts what has a price."""
 
     model_calls: int = 0
     tool_calls: int = 0

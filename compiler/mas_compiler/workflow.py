@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
 from attrs import Factory, frozen
 
@@ -11,12 +11,14 @@ from mas_compiler.collector import collector_paused
 from mas_compiler.diagnostics import CompileError, Diagnostic
 from mas_compiler.ir.codec import digest, from_json, to_json
 from mas_compiler.ir.part import locate
+from mas_compiler.jsontext import encode_json
 from mas_compiler.validator import Findings, Issue, check_document
 
 if TYPE_CHECKING:
     from mas_compiler.plan.model import Plan
 
 FORMAT = 1
+MANY_EXPRESSIONS = 1000
 
 In = TypeVar("In")
 Out = TypeVar("Out")
@@ -93,7 +95,23 @@ class Workflow(Generic[In, Out]):
 
     @collector_paused()
     def to_json(self) -> dict[str, Any]:
-        return {"version": self.version} | self._unversioned()
+        unversioned = self._unversioned()
+        self.version = vars(self).get("version") or digest(unversioned)
+        return {"version": self.version} | unversioned
+
+    @cached_property
+    def encoded(self) -> bytes:
+        """As a database keeps it."""
+        return encode_json(self.to_json())
+
+    @property
+    def is_slow_to_prepare(self) -> bool:
+        return len(self.findings.types) > MANY_EXPRESSIONS and "plan" not in vars(self)
+
+    def prepared(self) -> Self:
+        """Works out now what a run will need, which is otherwise left to the first."""
+        _ = self.encoded, self.plan
+        return self
 
     def _unversioned(self) -> dict[str, Any]:
         return {"format": FORMAT, **to_json(self.document)}

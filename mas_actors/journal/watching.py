@@ -4,15 +4,19 @@ A run never waits for a watcher. It adds to a draft, and each watcher keeps its 
 """
 
 import asyncio
+from collections import deque
 from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager
 from time import monotonic, time
 
 from mas_actors.journal.events import Event
 from mas_compiler.text import storable
+from mas_stores import Page
 
 # A watcher that falls further behind than this misses deltas, and still gets the whole replies.
 MOST_DRAFTS_BEHIND = 1024
+# One that falls further behind than this reads the pages from the store.
+MOST_PAGES_BEHIND = 16
 
 
 class Draft:
@@ -38,6 +42,7 @@ class Watch:
     def __init__(self, *, wants_text: bool) -> None:
         self.wants_text = wants_text
         self.has_changed = False
+        self.pages: deque[Page] = deque(maxlen=MOST_PAGES_BEHIND)
         self.stirred = asyncio.Event()
         self._places: dict[Draft, int] = {}
 
@@ -103,8 +108,10 @@ class Watches:
             if not watches:
                 del self._watches[run]
 
-    def tell_of_change(self, run: str) -> None:
+    def tell_of_change(self, run: str, page: Page | None = None) -> None:
         for watch in self._watches.get(run, ()):
+            if page:
+                watch.pages.append(page)
             watch.has_changed = True
             watch.stirred.set()
 

@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 from mas_actors.journal.journal import Journal
 from mas_actors.latch import Latch
-from mas_stores import Commit, Conflict, Store, StoreError, Unavailable
+from mas_stores import Commit, Conflict, Page, Store, StoreError, Unavailable
 
 logger = logging.getLogger("mas_actors")
 
@@ -24,9 +24,12 @@ class JournalWriter:
     """Whatever arrives during one commit shares the next. A run has one place in the mailbox."""
 
     def __init__(
-        self, store: Store, on_commit: Callable[[str], None], on_write: Callable[[float], None]
+        self,
+        store: Store,
+        on_commit: Callable[[str, Page], None],
+        on_write: Callable[[float], None],
     ) -> None:
-        """`on_commit` is told of each run by its id, and `on_write` of the seconds a batch took."""
+        """`on_commit` is told each run's id and page; `on_write`, the seconds that a batch took."""
         self._store = store
         self._on_commit = on_commit
         self._on_write = on_write
@@ -79,9 +82,9 @@ class JournalWriter:
                 await self._commit(batch[len(batch) // 2 :])
             return
         self._on_write(monotonic() - began)
-        for journal, _ in batch:
+        for journal, commit in batch:
             journal.acknowledge()
-            self._on_commit(journal.run_id)
+            self._on_commit(journal.run_id, commit.page)
 
     async def _write(self, commits: list[Commit]) -> None:
         """An outage is waited out."""

@@ -14,6 +14,7 @@ from mas_actors.outline import Outline
 from mas_actors.server import bodies
 from mas_actors.server.streams import event_stream
 from mas_actors.submission import read_labels
+from mas_actors.telemetry.callers import current_traceparent
 from mas_actors.views import Need, RunSummary, RunView, Spend, WaitingRun
 from mas_compiler.diagnostics import listing
 from mas_compiler.ir.limits import LARGEST_COUNT
@@ -91,7 +92,11 @@ async def create_run(engine: Engine, request: Request, body: bodies.NewRun) -> R
     if workflow is None:
         message = f"this server runs only these workflows: {listing(engine.workflows)}"
         raise errors.Malformed(errors.NOT_GRANTED, message)
-    handle = await engine.submit(workflow, body.input, run_id=body.id, labels=body.labels)
+    # A host that traces its requests has put a span of its own under the caller's.
+    caller = current_traceparent() or request.headers.get("traceparent")
+    handle = await engine.submit(
+        workflow, body.input, run_id=body.id, labels=body.labels, traceparent=caller
+    )
     view = await engine.show(handle.id, attempts=wants_attempts(request))
     return json_response(view.to_json(), 201 if handle.is_new else 200)
 

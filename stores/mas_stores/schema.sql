@@ -63,6 +63,7 @@ CREATE TABLE waits (
     PRIMARY KEY (run, seq)
 );
 CREATE INDEX waits_pending ON waits (run, path) WHERE outcome IS NULL;
+CREATE INDEX waits_by_kind ON waits (kind, run) WHERE outcome IS NULL;
 CREATE UNIQUE INDEX waits_by_key ON waits (run, answer_key) WHERE answer_key IS NOT NULL;
 
 CREATE TABLE signals (

@@ -123,6 +123,14 @@ async def test_the_top_up_that_is_advised_is_enough(solo, engine_with, cap):
         assert await engine.resume("r1", limits={name: json.loads(value)}) == "done"
 
 
+async def test_a_top_up_cannot_pass_for_a_new_cap(solo, engine_with):
+    async with engine_with(Biller(prompt=50, output=2000)) as engine:
+        await spent_out(engine, solo(limits="tokens 10"), "hi")
+        with pytest.raises(Refused, match="has none on `cost`"):
+            await engine.resume("r1", limits={"tokens": 9000, "cost": "0.01"})
+        assert await engine.status("r1") == "failed"
+
+
 async def test_the_bound_on_a_prompt_counts_bytes(solo, engine_with):
     model = Biller(prompt=3000, output=1)
     async with engine_with(model) as engine:

@@ -3,6 +3,7 @@
 import asyncio
 import json
 
+import httpx
 import pytest
 from opentelemetry.sdk.trace.sampling import ALWAYS_ON, ParentBased, TraceIdRatioBased
 from opentelemetry.trace import SpanKind, StatusCode
@@ -157,3 +158,18 @@ async def test_a_fault_in_the_hosts_tracing_fails_no_run(desk, engine, caplog):
     async with engine(tracer_provider=broken.provider) as opened:
         assert await opened.run(desk("sleep 1ms"), "", run_id="r1") == "done"
     assert {record.run_id for record in caplog.records} == {"r1"}
+
+
+@pytest.mark.parametrize("is_valid", [True, False])
+async def test_a_run_made_over_http_joins_the_trace_in_its_header(desk, engine, traces, is_valid):
+    trace_id, parent_id = "4bf92f3577b34da6a3ce929d0e0e4736", "00f067aa0ba902b7"
+    header = {"traceparent": f"00-{trace_id}-{parent_id}-01" if is_valid else "00-nonsense"}
+    async with engine(workflows=[desk(LOOKS % "a")]) as opened:
+        transport = httpx.ASGITransport(opened.asgi(token=None))
+        async with httpx.AsyncClient(transport=transport, base_url="http://localhost") as client:
+            body = {"workflow": "Desk", "input": "", "id": "r1"}
+            await client.post("/v1/runs", json=body, headers=header)
+        await opened.handle("r1").result()
+    [root] = traces.named("invoke_workflow Desk")
+    assert (root.parent and root.parent.span_id) == (int(parent_id, 16) if is_valid else None)
+    assert (root.context.trace_id == int(trace_id, 16)) == is_valid
