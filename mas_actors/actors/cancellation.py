@@ -46,8 +46,11 @@ class Cancellation:
         return token is not None
 
     def check(self) -> None:
-        if self.reason:
-            raise Aborted
+        token: Cancellation | None = self
+        while token:
+            if token._reason:
+                raise Aborted
+            token = token.parent
 
     def cancel(self, reason: str, grace: float = 0) -> None:
         """With `grace`, every call in flight gets that long to end, effectful or not."""

@@ -6,7 +6,7 @@ from collections.abc import Awaitable
 from concurrent.futures import Future
 from functools import partial
 from traceback import walk_tb
-from typing import Any, cast
+from typing import Any
 
 from attrs import evolve, frozen
 
@@ -127,7 +127,8 @@ class ToolCallActor(Actor[CallTool, Value]):
 
     def _call(self, bound: BoundTool, arguments: dict[str, Any]) -> Awaitable[Any]:
         if bound.is_async:
-            return cast(Awaitable[Any], bound.function(**arguments))
+            answer: Awaitable[Any] = bound.function(**arguments)
+            return answer
         self._thread = Future()
         return bound.in_thread(arguments, self._thread)
 

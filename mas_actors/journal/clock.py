@@ -1,6 +1,5 @@
 """A run's active time."""
 
-from math import inf
 from time import monotonic
 
 # A commit that takes longer than this has met an outage or another process's lock.
@@ -17,7 +16,8 @@ class Clock:
         self._stood = 0.0
 
     def now(self) -> float:
-        return min(monotonic(), self._overdue_at or inf) - self._stood
+        now, stop = monotonic(), self._overdue_at
+        return (stop if stop and stop < now else now) - self._stood
 
     def await_commit(self) -> None:
         self._overdue_at = self._overdue_at or monotonic() + LONGEST_COMMIT

@@ -1,6 +1,7 @@
 """Events, and how a page stores them."""
 
 from collections.abc import Iterable
+from operator import attrgetter
 from typing import Any, Literal, TypeAlias
 
 import orjson
@@ -100,8 +101,11 @@ class Event:
     data: dict[str, Any]
 
 
+_row_of = attrgetter("time", "kind", "path", "data")
+
+
 def encode_page(events: Iterable[Event], totals: dict[str, Any]) -> bytes:
-    rows = [(event.time, event.kind, event.path, event.data) for event in events]
+    rows = list(map(_row_of, events))
     # The encoder leaves 4 KB around even a small page, and a batch holds thousands.
     return bytes(memoryview(encode_json({"events": rows, "totals": totals})))
 

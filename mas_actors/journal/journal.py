@@ -131,9 +131,13 @@ class Journal:
 
     def forget_since(self, seq: int) -> None:
         """Recovery will skip all after event `seq`: the event added next must sum it up."""
-        while self._latest and next(reversed(self._latest.values())).seq > seq:
-            self._latest.popitem()
-        self._back = min(self._back, seq)
+        while self._latest:
+            key, event = self._latest.popitem()
+            if event.seq <= seq:
+                self._latest[key] = event
+                break
+        if seq < self._back:
+            self._back = seq
 
     @property
     def last_seq(self) -> int:

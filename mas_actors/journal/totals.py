@@ -1,6 +1,7 @@
 """What a run has counted so far. Pages carry it, so that recovery never has to add it up."""
 
 from collections.abc import Mapping, Sequence
+from operator import attrgetter
 from typing import Any, Protocol, TypeAlias
 
 from attrs import Factory, define
@@ -20,6 +21,7 @@ _CARRIED: dict[str, type] = {
     "deaths": int,
     "late_effects": list,
 }
+_carried_by = attrgetter(*_CARRIED)
 
 
 class Meter(Protocol):
@@ -50,13 +52,14 @@ class Totals:
     clock: Clock = Factory(Clock)
 
     def take_changes(self) -> dict[str, Any]:
-        spend = {path: meter.reading() for path, meter in self.changed.items()}
-        self.changed.clear()
+        spend = {}
+        while self.changed:
+            path, meter = self.changed.popitem()
+            spend[path] = meter.reading()
         self.unsealed_bytes = 0
         changes: dict[str, Any] = {"spend": spend, "owner": self.owner}
-        for name in _CARRIED:
-            if value := getattr(self, name):
-                changes[name] = value
+        if any(carried := _carried_by(self)):
+            changes |= {name: value for name, value in zip(_CARRIED, carried, strict=True) if value}
         return changes
 
     def apply(self, changes: dict[str, Any]) -> None:
