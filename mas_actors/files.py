@@ -2,18 +2,18 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, BinaryIO
+from unicodedata import normalize
 
 from mas_compiler.compile import compile_json, compile_mail
 from mas_compiler.diagnostics import CompileError, Diagnostic
 from mas_compiler.jsontext import json_text
-from mas_compiler.mail.modules import Unreadable
+from mas_compiler.mail.modules import MAX_SOURCE_BYTES, Unreadable
+from mas_compiler.text import decoded, on_disk
 from mas_compiler.workflow import Workflow
 
 if TYPE_CHECKING:
     from mas_compiler.builder.models import Provider
-
-MAX_SOURCE_CHARS = 16 * 2**20
 
 
 def load(path: str | os.PathLike[str]) -> Workflow[Any, Any]:
@@ -23,7 +23,7 @@ def load(path: str | os.PathLike[str]) -> Workflow[Any, Any]:
     try:
         if suffix not in (".mail", ".json"):
             raise Unreadable("its name must end in .mail or .json; in Python it is file.py:name")
-        text = read_text(name, MAX_SOURCE_CHARS)
+        text = read_text(name)
     except Unreadable as cause:
         hint = "give the path of a workflow, saved as UTF-8"
         problem = Diagnostic("MAIL-IMPORT-NOT-FOUND", f"cannot load {name}: {cause}", hint)
@@ -37,8 +37,9 @@ def load_provider(path: str | os.PathLike[str], name: str) -> "Provider":
 
     # Only a file with a workflow can be compiled, so one is made up to import it.
     file = Path(path)
+    written = os.fsencode(file.name).decode(errors="replace")
     importer = (
-        f"import {json_text(file.name)} as File\n"
+        f"import {json_text(written)} as File\n"
         f'agent User {{ provider File.{name} model "any" output String }}\n'
         "workflow Importer { input Bool output Bool finish with input }"
     )
@@ -46,15 +47,32 @@ def load_provider(path: str | os.PathLike[str], name: str) -> "Provider":
     return Provider(name, document.providers[document.agents["User"].provider])
 
 
-def read_text(path: str, most: int = MAX_SOURCE_CHARS) -> str:
+def read_text(path: str, most: int = MAX_SOURCE_BYTES) -> str:
     """Raises `Unreadable`, with the cause."""
     try:
-        with Path(path).open(encoding="utf-8-sig") as file:
-            text = file.read(most + 1)
-    except UnicodeDecodeError:
-        raise Unreadable("it is not UTF-8; save it in that encoding") from None
+        with _as_saved(Path(path)).open("rb") as file:
+            return read_stream(file, most)
     except OSError as error:
         raise Unreadable(str(error.strerror).lower()) from None
-    if len(text) > most:
-        raise Unreadable(f"it is longer than {most:,} characters")
-    return text
+    except ValueError:
+        raise Unreadable("its name holds a character that no file's name can") from None
+
+
+def read_stream(stream: BinaryIO, most: int) -> str:
+    """To its end, with every line break as a line feed. Raises `Unreadable`."""
+    content = stream.read(most + 1)
+    if len(content) > most:
+        raise Unreadable(f"it is longer than {most // 2**20} MiB")
+    try:
+        return decoded(content).replace("\r\n", "\n").replace("\r", "\n")
+    except ValueError as error:
+        raise Unreadable(str(error)) from None
+
+
+def _as_saved(path: Path) -> Path:
+    """Keyboards join an accent to its letter, and some file systems part them."""
+    if str(path).isascii() or path.exists():
+        return path
+    folder, name = _as_saved(path.parent), os.fsencode(path.name).decode(errors="replace")
+    spellings = (folder / on_disk(normalize(form, name)) for form in ("NFC", "NFD"))
+    return next(filter(Path.exists, spellings), folder / path.name)

@@ -1,30 +1,36 @@
 """What is wrong with a program, where, and what to try. Rendered in one place."""
 
 import re
+from array import array
 from bisect import bisect_right
-from collections.abc import Iterable, Sized
+from collections.abc import Iterable, Sequence, Sized
 from functools import cached_property
 from typing import NamedTuple
 
-from attrs import Factory, frozen
+from attrs import frozen
 
 from mas_compiler.text import storable
 
 WIDEST_EXCERPT = 160
 MOST_SUGGESTIONS = 25
+# Past this many errors, what is being read is no program, and reading stops.
+MOST_ERRORS = 1000
+LONGEST_COMPARED = 200
 
 
 @frozen(eq=False)
 class Source:
-    """`secrets` holds the offsets of the characters that no excerpt may show."""
-
     path: str
     text: str
-    secrets: set[int] = Factory(set)
 
     @cached_property
-    def line_starts(self) -> list[int]:
-        return [0, *(match.end() for match in re.finditer("\n", self.text))]
+    def secrets(self) -> bytearray:
+        """For each character, whether excerpts must hide it."""
+        return bytearray(len(self.text))
+
+    @cached_property
+    def line_starts(self) -> Sequence[int]:
+        return array("I", (match.start() for match in re.finditer("(?m)^", self.text)))
 
 
 class Span(NamedTuple):
@@ -51,14 +57,14 @@ class Span(NamedTuple):
 
     def hide(self) -> None:
         """Stars this text out of every excerpt, so that no log shows a secret."""
-        self.source.secrets.update(range(self.start, self.end))
+        self.source.secrets[self.start : self.end] = b"\1" * (self.end - self.start)
 
     def excerpt(self) -> str:
         """The source line, with carets under this span."""
         text, secrets = self.source.text, self.source.secrets
         begin = max(self.start - self.column + 1, self.start - WIDEST_EXCERPT // 2)
         line = text[begin : begin + WIDEST_EXCERPT].partition("\n")[0]
-        shown = "".join("*" if at in secrets else char for at, char in enumerate(line, begin))
+        shown = "".join("*" if secrets[at] else char for at, char in enumerate(line, begin))
         before = shown[: self.start - begin]
         marked = shown[: self.end - begin]
         indent = len(before.expandtabs(4))
@@ -95,7 +101,10 @@ class CompileError(Exception):
         super().__init__(self.diagnostics)
 
     def __str__(self) -> str:
-        return "\n\n".join(diagnostic.render() for diagnostic in self.diagnostics)
+        shown = [diagnostic.render() for diagnostic in self.diagnostics[:MOST_ERRORS]]
+        if more := len(self.diagnostics) - len(shown):
+            shown.append(f"… and {more:,} more")
+        return "\n\n".join(shown)
 
 
 def suggest(name: str, known: Iterable[str], otherwise: str) -> str:
@@ -103,7 +112,7 @@ def suggest(name: str, known: Iterable[str], otherwise: str) -> str:
     from difflib import get_close_matches
 
     spellings = {candidate.casefold(): candidate for candidate in known}
-    close = get_close_matches(name.casefold(), spellings, n=1, cutoff=0.7)
+    close = get_close_matches(name[:LONGEST_COMPARED].casefold(), spellings, n=1, cutoff=0.7)
     return f"did you mean `{spellings[close[0]]}`?" if close else otherwise
 
 

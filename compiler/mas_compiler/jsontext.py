@@ -1,11 +1,20 @@
 """JSON text in and out, for everything that people and models write."""
 
 import json
+import re
 from collections import Counter
 from decimal import Decimal
+from itertools import islice
 from typing import Any
 
 import orjson
+
+MAX_JSON_ITEMS = 2**21
+
+_STRING_OR_ITEM = re.compile(r'"(?:[^"\\]++|\\.)*+"?|([,\[{])', re.DOTALL)
+_USE_STRAIGHT_QUOTES = 'JSON takes straight double quotes, "…"'
+_CLOSED_WRONGLY = re.compile(r"[“”]\s*[,:}\]]")
+_WRONG_QUOTES = tuple("“”„‘’'")  # noqa: RUF001
 
 
 class JsonNumber(Decimal):
@@ -14,8 +23,12 @@ class JsonNumber(Decimal):
 
 def parse_json(text: str) -> Any:
     """Raises `ValueError` with the cause, for a duplicate key and `NaN` too."""
+    if len(text) > MAX_JSON_ITEMS and _has_too_many_items(text):
+        raise ValueError(f"it has more than {MAX_JSON_ITEMS:,} items and fields")
     try:
-        return _DECODER.decode(text)
+        return _DECODER.decode(text.removeprefix("\ufeff"))
+    except json.JSONDecodeError as error:
+        raise json.JSONDecodeError(_cause(error), error.doc, error.pos) from None
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
     except ArithmeticError:
@@ -29,6 +42,25 @@ def encode_json(value: object) -> bytes:
 def json_text(value: object, *, indent: bool = False) -> str:
     option = orjson.OPT_INDENT_2 if indent else None
     return orjson.dumps(value, default=_plain, option=option).decode()
+
+
+def _has_too_many_items(text: str) -> bool:
+    """Parsed, a short item takes some thirty times the memory of its text."""
+    if sum(map(text.count, ",[{")) <= MAX_JSON_ITEMS:
+        return False
+    marks = (match for match in _STRING_OR_ITEM.finditer(text) if match[1])
+    return any(islice(marks, MAX_JSON_ITEMS, None))
+
+
+def _cause(error: json.JSONDecodeError) -> str:
+    if error.doc.startswith(_WRONG_QUOTES, error.pos):
+        return _USE_STRAIGHT_QUOTES
+    found = error.doc[error.pos : error.pos + 1]
+    if found.isspace() and not found.isascii():
+        return f"U+{ord(found):04X} looks like a space, but is not one"
+    if _CLOSED_WRONGLY.search(error.doc, max(0, error.pos - 40), error.pos + 40):
+        return f"{error.msg}; {_USE_STRAIGHT_QUOTES}"
+    return error.msg
 
 
 def _plain(value: object) -> object:

@@ -15,7 +15,7 @@ from mas_compiler import ir
 from mas_compiler.diagnostics import listing, suggest
 from mas_compiler.ir.types import NEVER, NULL, takes_null
 from mas_compiler.jsontext import JsonNumber, parse_json
-from mas_compiler.text import is_unicode, shorten, storable
+from mas_compiler.text import composed, is_unicode, shorten, storable
 
 Value: TypeAlias = Any
 Check: TypeAlias = Callable[[Any], Value]
@@ -57,7 +57,7 @@ class Checker:
             if isinstance(declared, ir.Enum):
                 self._named[name] = _enum(declared.symbols)
             else:
-                self._named[name] = _record(fields_of.setdefault(name, {}), closed)
+                self._named[name] = self._record(declared, fields_of.setdefault(name, {}))
         for name, declared in types.items():
             if isinstance(declared, ir.Schema):
                 fields_of[name].update(self._fields(declared))
@@ -76,7 +76,14 @@ class Checker:
                 check = self._compile(of)
                 return lambda value, depth: None if value is None else check(value, depth)
             case ir.Schema():
-                return _record(self._fields(type_), self._closed)
+                return self._record(type_, self._fields(type_))
+
+    def _record(self, schema: ir.Schema, fields: "_Fields") -> _Nested:
+        check = _record(fields, self._closed)
+        accented = {composed(f.name): f.name for f in schema.fields if not f.name.isascii()}
+        if accented:
+            return lambda value, depth: check(_respelled(value, accented, fields), depth)
+        return check
 
     def _fields(self, schema: ir.Schema) -> "_Fields":
         return {field.name: (field, self._compile(field.type)) for field in schema.fields}
@@ -90,7 +97,7 @@ def _record(fields: _Fields, closed: bool) -> _Nested:
         if not isinstance(value, dict):
             raise _mismatch("an object", value)
         if depth >= MAX_VALUE_DEPTH:
-            raise _too_deep()
+            raise too_deep()
         if closed and not value.keys() <= fields.keys():
             unknown = str(next(name for name in value if name not in fields))
             hint = suggest(unknown, fields, f"the fields are {listing(fields)}")
@@ -113,6 +120,19 @@ def _record(fields: _Fields, closed: bool) -> _Nested:
     return check
 
 
+def _respelled(value: Any, accented: dict[str, str], fields: _Fields) -> Any:
+    """An accent may be part of its letter or follow it, and nobody can see which."""
+    if not isinstance(value, dict):
+        return value
+    members = {}
+    for key, content in value.items():
+        name = accented.get(composed(key), key) if type(key) is str and key not in fields else key
+        if name in members:
+            raise Invalid("this field appears twice").within(f".{name}")
+        members[name] = content
+    return members
+
+
 def _keeps_null(field: ir.Field) -> bool:
     return not field.optional or takes_null(field.type)
 
@@ -122,7 +142,7 @@ def _list(check_item: _Nested) -> _Nested:
         if not isinstance(value, (list, tuple)):
             raise _mismatch("a list", value)
         if depth >= MAX_VALUE_DEPTH:
-            raise _too_deep()
+            raise too_deep()
         items = []
         try:
             for item in value:
@@ -135,11 +155,11 @@ def _list(check_item: _Nested) -> _Nested:
 
 
 def _enum(symbols: tuple[str, ...]) -> _Nested:
-    known = {symbol: symbol for symbol in symbols}
+    known = {spell(symbol): symbol for spell in (composed, str) for symbol in symbols}
 
     def check(value: Any, depth: int) -> Value:
-        if isinstance(value, str) and value in known:
-            return known[value]
+        if isinstance(value, str) and (symbol := known.get(value) or known.get(composed(value))):
+            return symbol
         raise _mismatch(f"one of {listing(symbols)}", value)
 
     return check
@@ -213,16 +233,26 @@ def _json(value: Any, depth: int) -> Value:
         return _json_object(value, depth)
     if isinstance(value, (list, tuple)):
         return _json_list(value, depth)
-    if isinstance(value, (float, JsonNumber)):
+    if isinstance(value, float):
         return _float(value, depth)
+    if isinstance(value, JsonNumber):
+        return _unrounded(value, _float(value, depth))
     if isinstance(value, Decimal):
         return format(_decimal(value, depth), "f")
     raise _mismatch("a JSON value", value)
 
 
+def _unrounded(written: Decimal, number: float) -> float:
+    """Some writers print a double with more digits than it needs, which loses nothing."""
+    places = len(written.as_tuple().digits) - 1
+    if written != Decimal(repr(number)) and written != Decimal(f"{number:.{places}e}"):
+        raise Invalid(f"Json would round {_describe(written)}; use a Decimal, or a string")
+    return number
+
+
 def _json_object(value: dict[Any, Any], depth: int) -> Value:
     if depth >= MAX_VALUE_DEPTH:
-        raise _too_deep()
+        raise too_deep()
     members = {}
     for key, content in value.items():
         if not isinstance(key, str):
@@ -239,7 +269,7 @@ def _null(value: Any, depth: int) -> Value:
         raise _mismatch("null", value)
 
 
-def _too_deep() -> Invalid:
+def too_deep() -> Invalid:
     return Invalid(f"the value is nested more than {MAX_VALUE_DEPTH} deep")
 
 

@@ -12,13 +12,13 @@ import click
 
 from mas_actors.cli.terminal import Mistake
 from mas_actors.errors import Malformed
-from mas_actors.files import load, read_text
+from mas_actors.files import load, read_stream, read_text
 from mas_compiler.diagnostics import CompileError, suggest
 from mas_compiler.jsontext import parse_json
 from mas_compiler.mail.modules import Unreadable
 from mas_compiler.workflow import Workflow
 
-MAX_JSON_CHARS = 256 * 2**20
+MAX_JSON_BYTES = 32 * 2**20
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -83,18 +83,17 @@ def read_json(option: str, given: str) -> Any:
     """From the text itself, from `@file`, or from standard input for `-`."""
     try:
         if given == "-":
-            return parse_json(sys.stdin.buffer.read().decode("utf-8-sig"))
-        return parse_json(read_text(given[1:], MAX_JSON_CHARS) if given[:1] == "@" else given)
+            return parse_json(read_stream(sys.stdin.buffer, MAX_JSON_BYTES))
+        return parse_json(read_text(given[1:], MAX_JSON_BYTES) if given[:1] == "@" else given)
     except Unreadable as cause:
-        raise Mistake(f"{option}: cannot read {given[1:]}: {cause}") from None
+        source = "standard input" if given == "-" else given[1:]
+        raise Mistake(f"{option}: cannot read {source}: {cause}") from None
     except ValueError as error:
         raise Mistake(f"{option} is not valid JSON: {error}{_advice(given, error)}") from None
 
 
 def _advice(given: str, error: ValueError) -> str:
     text, position = getattr(error, "doc", ""), getattr(error, "pos", 0)
-    if text[position : position + 1] in tuple("“”‘’'"):  # noqa: RUF001
-        return '; JSON takes straight double quotes: "…"'
     if given.endswith(".json") and given[0] != "@":
         return f"; for a file, write @{given}"
     return f", near {text[max(0, position - 15) : position + 15]!r}" if text else ""

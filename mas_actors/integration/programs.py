@@ -15,7 +15,7 @@ from mas_compiler.builder.tools import Tool
 from mas_compiler.compile import compile_mail
 from mas_compiler.diagnostics import CompileError, Diagnostic
 from mas_compiler.mail.modules import Unreadable
-from mas_compiler.text import is_unicode
+from mas_compiler.text import is_unicode, on_disk
 from mas_compiler.workflow import PythonParts, Workflow
 
 DEFAULT_SECONDS = 300
@@ -76,6 +76,7 @@ class Programs:
         if not (isinstance(path, str) and path and "\0" not in path and is_unicode(path)):
             message, hint = "`path` must be a file's path", "give the path of a .mail file"
             raise CompileError([Diagnostic("MAIL-IMPORT-NOT-FOUND", message, hint)])
+        path = on_disk(path)
         known = self._by_path.pop(path, None)
         self._by_path[path] = program = known if known and known.is_current() else Program(path)
         if len(self._by_path) > PROGRAMS_AT_HAND:

@@ -18,6 +18,7 @@ from mas_compiler import ir
 from mas_compiler.ir.declarations import simple_name
 from mas_compiler.ir.limits import Caps
 from mas_compiler.plan.model import AgentPlan
+from mas_compiler.text import composed
 from mas_compiler.validator.calls import agents_under
 from mas_compiler.workflow import Workflow
 
@@ -125,7 +126,8 @@ class ModelBinder:
 
 def _first_named(given: Mapping[str, T], *names: str) -> T | None:
     spellings = (spelling for name in names for spelling in (name, simple_name(name)))
-    return next((given[spelling] for spelling in spellings if spelling in given), None)
+    known = {composed(name): value for name, value in given.items()}
+    return next((known[name] for name in map(composed, spellings) if name in known), None)
 
 
 def _host_client(

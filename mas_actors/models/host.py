@@ -5,13 +5,17 @@ from math import inf
 from attrs import evolve
 
 from mas_actors.models.messages import (
+    MAX_REPLY_MIB,
+    REPLY_TOO_LARGE,
     ModelClient,
     ModelError,
     ModelReply,
     ModelRequest,
     ToolCall,
     Usage,
+    is_count,
 )
+from mas_actors.models.sizes import chars_in
 from mas_compiler.values import Invalid
 
 _COUNTS = "input_tokens", "output_tokens", "cached_tokens", "cache_write_tokens", "reasoning_tokens"
@@ -45,6 +49,9 @@ def _checked(reply: ModelReply) -> ModelReply:
                 raise _wrong(f"ToolCall.{name}", "a string", text)
     _check_items("warnings", reply.warnings, str)
     _check_usage(reply.usage)
+    if chars_in(reply) > MAX_REPLY_MIB * 2**20:
+        message = f"the reply is larger than {MAX_REPLY_MIB} MiB"
+        raise ModelError(message, code=REPLY_TOO_LARGE, usage=reply.usage)
     return reply
 
 
@@ -63,7 +70,7 @@ def _check_usage(usage: Usage | None) -> None:
     if not isinstance(usage, Usage):
         raise _wrong("usage", "a Usage", usage)
     for name in _COUNTS:
-        if not isinstance(count := getattr(usage, name), int) or count < 0:
+        if not is_count(count := getattr(usage, name)):
             raise _wrong(f"Usage.{name}", "an integer of 0 or more", count)
     if usage.cost and usage.cost < 0:
         raise Invalid("`Usage.cost` must not be negative")

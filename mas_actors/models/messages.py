@@ -20,6 +20,10 @@ STREAM_BROKE: Final = "MAIL-PROVIDER-006"
 # Where an output limit is needed, for a cap or by the API, and the agent declares none.
 DEFAULT_MAX_TOKENS: Final = 8192
 
+MAX_REPLY_MIB = 4
+# Sums of counts must still fit the journal's 64 bits.
+MAX_TOKEN_COUNT = 2**40
+
 _check_cost = Checker({}).check_for(ir.DECIMAL)
 
 
@@ -54,6 +58,10 @@ class Usage:
     cached_tokens: int = 0
     cache_write_tokens: int = 0
     reasoning_tokens: int = 0
+
+
+def is_count(tokens: object) -> bool:
+    return type(tokens) is int and 0 <= tokens <= MAX_TOKEN_COUNT
 
 
 NOTHING_BILLED: Final = Usage(0, 0)

@@ -1,12 +1,13 @@
 """Reading what a model said, and keeping it."""
 
+import json
 import re
 from typing import Any
 
 from mas_actors.models.messages import ModelReply, ToolCall, Usage
 from mas_compiler import ir
 from mas_compiler.ir.types import definition
-from mas_compiler.jsontext import parse_json
+from mas_compiler.jsontext import json_text, parse_json
 from mas_compiler.plan.model import Shape
 from mas_compiler.text import storable
 from mas_compiler.values import Checker, Invalid
@@ -20,7 +21,7 @@ def reply_to_record(reply: ModelReply) -> dict[str, Any]:
     record: dict[str, Any] = {"text": storable(reply.text)}
     if reply.tool_calls:
         record["tool_calls"] = [
-            {"name": storable(c.name), "arguments": storable(c.arguments), "id": storable(c.id)}
+            {"name": storable(c.name), "arguments": _escaped(c.arguments), "id": storable(c.id)}
             for c in reply.tool_calls
         ]
     if reply.opaque is not None:
@@ -31,6 +32,11 @@ def reply_to_record(reply: ModelReply) -> dict[str, Any]:
         told = {"id": reply.id, "model": reply.model, "finish_reason": reply.finish_reason}
         record["response"] = {name: storable(str(text)) for name, text in told.items() if text}
     return record
+
+
+def _escaped(json_source: str) -> str:
+    """Half a surrogate pair stays in it as an escape, for the value checker to name."""
+    return json_source.encode(errors="backslashreplace").decode()
 
 
 def usage_to_record(usage: Usage) -> dict[str, int]:
@@ -49,6 +55,16 @@ def reply_from_record(record: dict[str, Any]) -> ModelReply:
         Usage(record["usage"]["input"], record["usage"]["output"]) if "usage" in record else None
     )
     return ModelReply(record["text"], calls, usage, record.get("opaque"))
+
+
+def arguments_text(arguments: Any) -> str:
+    if isinstance(arguments, str):
+        return arguments
+    try:
+        return json_text({} if arguments is None else arguments)
+    except TypeError:
+        # A huge integer or half a surrogate pair, which the value checker will name.
+        return json.dumps(arguments, default=str)
 
 
 def read_arguments(call: ToolCall) -> dict[str, Any]:

@@ -16,9 +16,10 @@ from mas_actors.models.messages import (
     ToolResult,
     begins_activation,
 )
+from mas_actors.models.replies import arguments_text
 from mas_compiler import ir
 from mas_compiler.jsontext import json_text, parse_json
-from mas_compiler.text import shorten
+from mas_compiler.text import composed, shorten
 from mas_compiler.values import Checker, Invalid
 
 Scripts: TypeAlias = Mapping[str, Any]
@@ -64,19 +65,18 @@ def read_scripts(scripts: object) -> dict[str, Script]:
 
 def _read_step(given: Any, where: str) -> Step:
     try:
-        step = _check_step(given)
+        # The arguments are for the tool's own types to judge, and keep their exact numbers.
+        step = _check_step(given | {"args": None} if isinstance(given, dict) else given)
         if step["type"] == "tool_call" and "tool" not in step:
             raise Invalid("a `tool_call` needs its `tool`")
         if step["type"] == "text" and ("text" in step) == ("template" in step):
             raise Invalid("a `text` reply has either `text` or `template`")
-    except Invalid as invalid:
+        arguments = arguments_text(given.get("args"))
+    except (Invalid, TypeError, ValueError, RecursionError) as invalid:
         raise errors.Refused(errors.INVALID, f"script {where} is invalid: {invalid}") from None
     if step["type"] == "text":
         return None if "template" in step else ModelReply(step["text"])
-    # The arguments as they were given keep their exact numbers; a string is sent as it is.
-    args = given.get("args", {})
-    call = ToolCall(step["tool"], args if isinstance(args, str) else json_text(args))
-    return ModelReply(step.get("text", ""), (call,))
+    return ModelReply(step.get("text", ""), (ToolCall(composed(step["tool"]), arguments),))
 
 
 class ScriptedModel:

@@ -12,11 +12,15 @@ from uuid import UUID
 from mas_compiler.builder.annotations import Parameters
 from mas_compiler.builder.plain import is_pydantic_model, plain, symbol_of
 from mas_compiler.jsontext import json_text
+from mas_compiler.sizes import MAX_VALUE_SIZE, admitted_size
 from mas_compiler.text import shorten
 from mas_compiler.values import Invalid, Value
 
 if TYPE_CHECKING:
     from cattrs import Converter
+
+# A check can make a value larger: "1e999" becomes a thousand digits.
+_SAFELY_SMALL = MAX_VALUE_SIZE // 256
 
 # What each scalar may be made from. Left to itself, cattrs makes "None" of null, and 2 of 2.7.
 _MADE_FROM: dict[type, tuple[type, ...]] = {
@@ -46,15 +50,23 @@ def check_by_class(value: Value, annotation: Any) -> None:
 
 def from_python(value: Any, check: Callable[[Any], Value]) -> Value:
     """Most values are plain already, and pass without the cost of a conversion."""
+    size = admitted_size(value)
     try:
-        return check(value)
+        checked = check(value)
     except Invalid:
-        pass
+        converted = _made_plain(value)
+        size = admitted_size(converted)
+        checked = check(converted)
+    if size > _SAFELY_SMALL:
+        admitted_size(checked)
+    return checked
+
+
+def _made_plain(value: Any) -> Any:
     try:
-        converted = plain(value)
+        return plain(value)
     except RecursionError:
-        raise Invalid("the value contains itself") from None
-    return check(converted)
+        raise Invalid("the value contains itself, or is nested too deeply") from None
 
 
 def _scalar(sources: tuple[type, ...], value: Value, cls: type) -> Any:

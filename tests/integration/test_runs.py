@@ -259,3 +259,17 @@ def test_a_script_needs_no_price_or_key_and_never_falls_back_to_a_real_provider(
     assert [run(Main=says(word)).get("output") for word in ("one", "two")] == ["one", "two"]
     assert "the script for `Main` ran out" in run(Main={"script": []})["error"]
     assert run(Main={"script": []}, Spare=says("spare")).get("output") == "spare"
+
+
+def test_a_decimal_takes_a_json_number_exactly(host, save):
+    path = save("""tool T { input {} output { n: Decimal } }
+        workflow W { input Decimal output List<Decimal>
+          step t { call T {} save as t } finish with [input, t.n] }""")
+    number = b"12345678901234567890.12345678901234567890"
+    run = b'{"type": "run", "execution_id": "e", "path": "%s", "input": %s}\n'
+    host.write(run % (bytes(path), number))
+    host.expect("run_started")
+    request_id = host.expect("tool_request")["request_id"].encode()
+    response = b'{"type": "tool_response", "request_id": "%s", "output": {"n": %s}}\n'
+    host.write(response % (request_id, number))
+    assert host.finish()["output"] == [number.decode()] * 2

@@ -8,7 +8,7 @@ from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_
 import attrs
 import orjson
 
-from mas_compiler.diagnostics import CompileError, Diagnostic, listing, suggest
+from mas_compiler.diagnostics import MOST_ERRORS, CompileError, Diagnostic, listing, suggest
 from mas_compiler.ir.limits import LARGEST_COUNT
 from mas_compiler.ir.part import MAX_DEPTH, Part, members_of, per_class, pointer_step
 from mas_compiler.ir.types import Named
@@ -191,3 +191,5 @@ class _Reader:
 
     def _refuse(self, at: str, message: str, hint: str) -> None:
         self.problems.append(Diagnostic("TMAS1001", message, hint, pointer=at))
+        if len(self.problems) >= MOST_ERRORS:
+            raise CompileError(self.problems)

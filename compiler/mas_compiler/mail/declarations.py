@@ -4,19 +4,19 @@ from collections.abc import Callable
 from typing import Any, cast, get_args
 
 from mas_compiler import ir
-from mas_compiler.diagnostics import Diagnostic, Source
+from mas_compiler.diagnostics import Diagnostic
 from mas_compiler.mail import syntax
 from mas_compiler.mail.cursor import DECLARATIONS, Cursor, Derailed
 from mas_compiler.mail.expressions import parse_expression, parse_members, parse_type
 from mas_compiler.mail.items import parse_items
-from mas_compiler.mail.lexer import Token, tokenize
+from mas_compiler.mail.lexer import Token
 from mas_compiler.mail.models import MODEL_SETTINGS, parse_fallback, parse_provider_name
 from mas_compiler.mail.properties import CONTRACT, LIMITS, RETRY, Parsers, Properties, parse_count
 from mas_compiler.mail.providers import parse_provider
 
 
-def parse_file(source: Source, problems: list[Diagnostic]) -> syntax.File:
-    cursor = Cursor(tokenize(source, problems), problems)
+def parse_file(tokens: list[Token], problems: list[Diagnostic]) -> syntax.File:
+    cursor = Cursor(tokens, problems)
     file = syntax.File()
     while cursor.peek().kind != "end":
         start = cursor.position

@@ -2,20 +2,20 @@
 
 import json
 import re
-import unicodedata
 from collections import defaultdict
 from typing import Any, Literal, TypeAlias
 
 from attrs import define
 
-from mas_compiler.diagnostics import Diagnostic, Source, Span
-from mas_compiler.text import is_unicode
+from mas_compiler.diagnostics import MOST_ERRORS, CompileError, Diagnostic, Source, Span
+from mas_compiler.text import composed, is_unicode
 
 Kind: TypeAlias = Literal[
     "word", "number", "duration", "string", "variable", "symbol", "format", "error", "end"
 ]
 
 MAX_FORMAT_NESTING = 8
+MAX_TOKENS = 1_000_000
 
 _TOKEN = re.compile(
     r'''\s*+(?:
@@ -66,8 +66,9 @@ class Token:
         return Span(self.source, self.start, self.end)
 
 
-def tokenize(source: Source, problems: list[Diagnostic]) -> list[Token]:
-    lexer = _Lexer(source, problems)
+def tokenize(source: Source, problems: list[Diagnostic], room: int) -> list[Token]:
+    """Raises `CompileError` if there are more than `room`, or if the text is nothing like ours."""
+    lexer = _Lexer(source, problems, room)
     lexer.scan(0, depth=0)
     end = len(source.text.rstrip())
     tokens = [*lexer.tokens, Token("end", "", source, end, end)]
@@ -82,12 +83,19 @@ def _stray(character: str, span: Span) -> Diagnostic:
     return Diagnostic("MAIL-PARSE", message, next(hints, "remove it"), span)
 
 
+def _too_long(span: Span) -> CompileError:
+    message = f"a program and its imports have at most {MAX_TOKENS:,} words, values and symbols"
+    hint = "give large data as the run's input, or from a tool"
+    return CompileError([Diagnostic("MAIL-PARSE", message, hint, span)])
+
+
 class _Lexer:
-    def __init__(self, source: Source, problems: list[Diagnostic]) -> None:
+    def __init__(self, source: Source, problems: list[Diagnostic], room: int) -> None:
         self.tokens: list[Token] = []
         self.docs: dict[int, list[str]] = defaultdict(list)
         self._source = source
         self._problems = problems
+        self._room = room
 
     def scan(self, position: int, depth: int) -> int:
         """To the end of the text or, inside an f-string, through the brace that closes."""
@@ -97,6 +105,8 @@ class _Lexer:
             group: Any = match.lastgroup
             text = match[group]
             start, position = match.span(group)
+            if len(self.tokens) >= self._room:
+                raise _too_long(Span(source, start, position))
             if group in _AS_WRITTEN:
                 self.tokens.append(Token(group, text, source, start, position))
             elif group == "format":
@@ -105,8 +115,11 @@ class _Lexer:
                 position = self._word(start, position)
             elif group == "doc":
                 self.docs[len(self.tokens)].append(text[3:].strip())
+                self._room -= 1
             elif group != "comment":
                 self._token(group, text, Span(source, start, position))
+                if len(self._problems) >= MOST_ERRORS:
+                    raise CompileError(self._problems)
             if depth and text in ("{", "}"):
                 braces += 1 if text == "{" else -1
                 if not braces:
@@ -135,7 +148,7 @@ class _Lexer:
         text = self._source.text
         while end < len(text) and f"_{text[end]}".isidentifier():
             end += 1
-        word = unicodedata.normalize("NFC", text[start:end])
+        word = composed(text[start:end])
         self._add("word", word, Span(self._source, start, end))
         return end
 

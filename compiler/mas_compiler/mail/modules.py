@@ -12,7 +12,10 @@ from mas_compiler.ir.declarations import unique_name
 from mas_compiler.ir.types import BUILT_IN
 from mas_compiler.mail import syntax
 from mas_compiler.mail.declarations import parse_file
+from mas_compiler.mail.lexer import MAX_TOKENS, tokenize
+from mas_compiler.text import on_disk
 
+MAX_SOURCE_BYTES = 16 * 2**20
 MAX_MODULES = 100
 MAX_IMPORT_DEPTH = 20
 
@@ -78,6 +81,7 @@ class Loader:
     def __init__(self, read: Reader, problems: list[Diagnostic]) -> None:
         self.modules: dict[str, Module] = {}
         self._read = read
+        self._tokens = self._characters = 0
         self._problems = problems
         self._owners: dict[syntax.Namespace, dict[str, Module | None]] = defaultdict(dict)
         self._owners["type"] = dict.fromkeys(BUILT_IN)
@@ -86,7 +90,7 @@ class Loader:
         """Names are given out in import order, so neither paths nor aliases affect them."""
         module = Module(Source(path, text.replace("\r\n", "\n")))
         self.modules[_identity(path)] = module
-        file = parse_file(module.source, self._problems)
+        file = self._parse(module.source)
         module.unreadable = file.unreadable
         for declaration in file.declarations:
             self._declare(module, declaration)
@@ -99,9 +103,15 @@ class Loader:
                 module.imports[alias] = self._import(entry, (*importers, path))
         return module
 
+    def _parse(self, source: Source) -> syntax.File:
+        tokens = tokenize(source, self._problems, MAX_TOKENS - self._tokens)
+        self._tokens += len(tokens)
+        self._characters += len(source.text)
+        return parse_file(tokens, self._problems)
+
     def _import(self, entry: syntax.Import, importers: tuple[str, ...]) -> Module | None:
         written, span = entry.path.value, entry.path.span
-        path = os.path.normpath(os.path.join(os.path.dirname(importers[-1]), written))
+        path = os.path.normpath(os.path.join(os.path.dirname(importers[-1]), on_disk(written)))
         if not written.endswith(".mail") or os.path.isabs(written) or not written.isprintable():
             hint = "write a path that is relative to this file and ends in .mail"
             self._report("MAIL-IMPORT-NOT-FOUND", span, "this path cannot be imported", hint)
@@ -113,6 +123,9 @@ class Loader:
         elif len(self.modules) >= MAX_MODULES or len(importers) > MAX_IMPORT_DEPTH:
             message = f"imports are limited to {MAX_MODULES} files, {MAX_IMPORT_DEPTH} deep"
             self._report("MAIL-IMPORT-LIMIT", span, message, "merge some files")
+        elif self._characters > MAX_SOURCE_BYTES:
+            message = f"nothing can be imported after {MAX_SOURCE_BYTES // 2**20} MiB of source"
+            self._report("MAIL-IMPORT-LIMIT", span, message, "import less")
         else:
             try:
                 text = self._read(path)

@@ -4,15 +4,18 @@ from collections.abc import Mapping, Sequence
 from itertools import count
 from typing import Any
 
+from attrs import evolve
+
 from mas_compiler import ir
 from mas_compiler.ir.limits import Caps, seconds
 from mas_compiler.ir.nodes import blocks_of, schema_of
 from mas_compiler.plan import model
-from mas_compiler.plan.expressions import OUTPUT_SLOT, Evaluate, Evaluators, Name
+from mas_compiler.plan.expressions import OUTPUT_SLOT, Evaluate, Evaluators, Frame, Name
+from mas_compiler.sizes import Tally
 from mas_compiler.validator import Findings
 from mas_compiler.validator.calls import called_by
 from mas_compiler.validator.findings import CalleeKey, Schedule
-from mas_compiler.values import Check, Checker
+from mas_compiler.values import Check, Checker, Value
 
 
 def caps_of(limits: ir.Limits | None) -> Caps:
@@ -109,7 +112,7 @@ class BodyPlanner:
                 args = scope.fields(node.args, callee.declared.input)
                 return model.TaskPlan(callee, args, policy_of(node, callee.declared), caps)
             case ir.AgentCall():
-                given, context = scope.optional(node.input), scope.record(node.context)
+                given, context = scope.optional(node.input), scope.bounded_record(node.context)
                 memory = scope.optional(node.memory)
                 return model.AgentCallPlan(callee, given, context, memory, policy_of(node), caps)
             case ir.Subgraph():
@@ -143,14 +146,28 @@ class BodyPlanner:
         )
 
     def _each(self, node: ir.Each, scope: Evaluators) -> model.EachPlan:
-        slot = self.new_slot()
+        slot, tally_slot = self.new_slot(), self.new_slot()
+        items = scope.compile(node.over)
+        body = self.block(node.body, scope.nested({ir.Variable(node.variable): slot}))
+
+        # The results are a list like any other, so they are refused as they grow too large.
+        def begin(frame: Frame) -> Value:
+            frame[tally_slot] = Tally()
+            return items(frame)
+
+        def end(frame: Frame) -> Value:
+            result = body.end(frame)
+            if not isinstance(result, model.Skipped):
+                frame[tally_slot].add(result)
+            return result
+
         return model.EachPlan(
-            over=scope.compile(node.over),
+            over=begin,
             item_slot=slot,
             check_output=self._checker.check_for(self._findings.types[id(node)]),
             max=node.max,
             concurrency=node.concurrency,
-            body=self.block(node.body, scope.nested({ir.Variable(node.variable): slot})),
+            body=evolve(body, end=end),
             caps=caps_of(node.limits),
         )
 

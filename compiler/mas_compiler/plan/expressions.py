@@ -8,6 +8,7 @@ from typing import TypeAlias
 from mas_compiler import ir
 from mas_compiler.ir.expressions import spell
 from mas_compiler.plan import operators
+from mas_compiler.sizes import measured, measured_record
 from mas_compiler.validator import Findings
 from mas_compiler.values import Checker, Invalid, Value
 
@@ -46,6 +47,9 @@ class Evaluators:
     def record(self, members: Sequence[ir.Member]) -> Evaluate:
         compiled = [(member.name, self.compile(member.value)) for member in members]
         return lambda frame: {name: evaluate(frame) for name, evaluate in compiled}
+
+    def bounded_record(self, members: Sequence[ir.Member]) -> Evaluate:
+        return _measuring(self.record(members))
 
     def fields(self, members: Sequence[ir.Member], schema: ir.Schema) -> Evaluate:
         """A record in which an absent value leaves an optional field absent."""
@@ -99,14 +103,9 @@ class Evaluators:
                 test, yes, no = self.compile(when), self.compile(then), self.compile(otherwise)
                 return lambda frame: yes(frame) if test(frame) else no(frame)
             case ir.Items(items):
-                compiled = [self.compile(item) for item in items]
-                return lambda frame: [evaluate(frame) for evaluate in compiled]
-            case ir.Record(members, name):
-                schema = self._findings.document.types[name] if name else None
-                if name and isinstance(schema, ir.Schema):
-                    build = self.fields(members, schema)
-                    return self._converting(build, ir.Named(name)) if schema.has_defaults else build
-                return self.record(members)
+                return self._applying(expression, lambda *values: measured([*values]), items)
+            case ir.Record():
+                return self._literal(expression)
             case ir.Format(parts):
                 return self._applying(expression, operators.concatenate, parts)
             case ir.Apply("sum", args):
@@ -114,6 +113,14 @@ class Evaluators:
                 return self._applying(expression, lambda items: operators.total(items, zero), args)
             case ir.Apply(function, args):
                 return self._applying(expression, operators.FUNCTIONS[function], args)
+
+    def _literal(self, literal: ir.Record) -> Evaluate:
+        name = literal.schema
+        schema = self._findings.document.types[name] if name else None
+        if not (name and isinstance(schema, ir.Schema)):
+            return self.bounded_record(literal.members)
+        build = _measuring(self.fields(literal.members, schema))
+        return self._converting(build, ir.Named(name)) if schema.has_defaults else build
 
     def _get(self, get: ir.Get) -> Evaluate:
         owner, field = self.compile(get.of), get.field
@@ -173,6 +180,10 @@ class Evaluators:
                 raise _naming(whole, invalid) from None
 
         return evaluate
+
+
+def _measuring(build: Evaluate) -> Evaluate:
+    return lambda frame: measured_record(build(frame))
 
 
 def _naming(expression: ir.Expression, invalid: Invalid) -> Invalid:

@@ -8,9 +8,8 @@ from decimal import Decimal
 from functools import reduce
 
 from mas_compiler.jsontext import json_text
+from mas_compiler.sizes import check_size, joined
 from mas_compiler.values import LARGEST_INT, MAX_DECIMAL_DIGITS, SMALLEST_INT, Invalid, Value
-
-MAX_BUILT_LENGTH = 2**24
 
 
 def _context(digits: int) -> decimal.Context:
@@ -74,10 +73,10 @@ _subtract = _arithmetic(operator.sub, operator.sub, _DECIMAL.subtract)
 
 
 def _add(left: Value, right: Value) -> Value:
-    if isinstance(left, (str, list)):
-        _check_length(len(left) + len(right))
+    if isinstance(left, str):
+        check_size(len(left) + len(right))
         return left + right
-    return _add_numbers(left, right)
+    return joined(left, right) if isinstance(left, list) else _add_numbers(left, right)
 
 
 def negate(number: Value) -> Value:
@@ -117,12 +116,17 @@ def as_text(value: Value) -> str:
 
 
 def join(parts: list[str], separator: str) -> str:
-    _check_length(sum(map(len, parts)) + len(separator) * len(parts))
+    check_size(sum(map(len, parts)) + len(separator) * (len(parts) - 1))
     return separator.join(parts)
 
 
 def concatenate(*parts: Value) -> str:
-    return join([as_text(part) for part in parts], "")
+    texts, size = [], 0
+    for part in parts:
+        texts.append(as_text(part))
+        size += len(texts[-1])
+        check_size(size)
+    return "".join(texts)
 
 
 def total(numbers: list[Value], zero: Value) -> Value:
@@ -136,11 +140,6 @@ def _extreme(pick: Callable[[list[Value]], Value]) -> Callable[..., Value]:
         raise Invalid(f"`{pick.__name__}` of an empty list")
 
     return apply
-
-
-def _check_length(length: int) -> None:
-    if length > MAX_BUILT_LENGTH:
-        raise Invalid(f"the result would be longer than {MAX_BUILT_LENGTH:,}")
 
 
 BINARY: dict[str, _Binary] = {

@@ -14,11 +14,11 @@ from mas_actors.models.messages import (
     ToolCall,
     UserMessage,
 )
+from mas_actors.models.replies import arguments_text
 from mas_actors.models.wire import gemini, openai
 from mas_actors.models.wire.dialect import (
     Json,
     Post,
-    arguments_text,
     merged,
     present,
     without,

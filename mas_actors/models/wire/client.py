@@ -10,6 +10,7 @@ import httpx
 
 from mas_actors.models.messages import (
     BAD_REPLY,
+    MAX_REPLY_MIB,
     NOTHING_BILLED,
     REPLY_TOO_LARGE,
     STREAM_BROKE,
@@ -24,7 +25,6 @@ from mas_actors.models.wire.sse import Event, EventParser
 from mas_actors.models.wire.transport import Transport
 from mas_compiler.jsontext import encode_json, parse_json
 
-MAX_REPLY_MIB = 4
 # Each token of a stream comes wrapped in some hundred bytes.
 MAX_STREAM_MIB = 64
 SILENCE_SECONDS = 600

@@ -1,6 +1,5 @@
 """What an API must supply to the client. A dialect does no I/O."""
 
-import json
 from collections.abc import Mapping
 from typing import Any, Protocol, TypeAlias
 
@@ -8,8 +7,7 @@ import httpx
 import orjson
 from attrs import frozen
 
-from mas_actors.models.messages import ModelReply, ModelRequest, ToolCall, Usage
-from mas_compiler.jsontext import json_text
+from mas_actors.models.messages import ModelReply, ModelRequest, ToolCall, Usage, is_count
 
 Json: TypeAlias = dict[str, Any]
 
@@ -69,16 +67,6 @@ def without(members: Json, *keys: str) -> Json:
     return {key: value for key, value in members.items() if key not in keys and value is not None}
 
 
-def arguments_text(arguments: Any) -> str:
-    if isinstance(arguments, str):
-        return arguments
-    try:
-        return json_text({} if arguments is None else arguments)
-    except TypeError:
-        # A huge integer or half a surrogate pair, which the value checker will name.
-        return json.dumps(arguments, default=str)
-
-
 def arguments_object(call: ToolCall) -> Any:
     """Python reads JSON that servers refuse, such as half a surrogate pair."""
     try:
@@ -91,5 +79,4 @@ def arguments_object(call: ToolCall) -> Any:
 def usage_of(input_tokens: Any, output_tokens: Any, **parts: Any) -> Usage | None:
     """Counts that are missing or make no sense leave the usage unknown."""
     counts = {"input_tokens": input_tokens, "output_tokens": output_tokens} | present(**parts)
-    are_sound = all(isinstance(count, int) and count >= 0 for count in counts.values())
-    return Usage(**counts) if are_sound else None
+    return Usage(**counts) if all(map(is_count, counts.values())) else None

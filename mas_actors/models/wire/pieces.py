@@ -17,7 +17,8 @@ from mas_actors.models.messages import (
     ToolCall,
     Usage,
 )
-from mas_actors.models.wire.dialect import Json, Unusable, arguments_text
+from mas_actors.models.replies import arguments_text
+from mas_actors.models.wire.dialect import Json, Unusable
 from mas_actors.models.wire.names import own_name
 
 

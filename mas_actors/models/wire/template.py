@@ -10,7 +10,8 @@ from mas_actors.models.messages import (
     ToolCall,
     Usage,
 )
-from mas_actors.models.wire.dialect import Post, Unusable, arguments_text, usage_of
+from mas_actors.models.replies import arguments_text
+from mas_actors.models.wire.dialect import Post, Unusable, usage_of
 from mas_actors.models.wire.failures import check_finish, quoted
 from mas_actors.models.wire.server import address
 from mas_actors.models.wire.template_body import render_body

@@ -1,0 +1,1 @@
+"""Whatever people, tools and models really send."""
