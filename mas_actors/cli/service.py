@@ -48,7 +48,8 @@ async def serve_until_stopped(
         if is_token_new:
             tell(f"token: {token}")
         host, port = listener.getsockname()[:2]
-        tell(f"listening on http://{f'[{host}]' if ':' in host else host}:{port}")
+        url = f"http://{f'[{host}]' if ':' in host else host}:{port}"
+        tell(f"listening on {url}\nthe console is at {url}/")
     await stop.wait()
     tell("draining")
     if server:

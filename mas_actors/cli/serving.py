@@ -1,4 +1,4 @@
-"""`serve`: a worker, and the HTTP API."""
+"""`serve`: a worker, the HTTP API and the console."""
 
 import os
 import secrets
@@ -51,7 +51,7 @@ def serve(
     db: str,
     **tuning: float,
 ) -> None:
-    """Work on the runs of these workflows, and serve the HTTP API.
+    """Work on the runs of these workflows, and serve the HTTP API and the console.
 
     Requests need the token in MAS_TOKEN, or the one that is printed at the start.
     """

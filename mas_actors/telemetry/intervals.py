@@ -79,7 +79,8 @@ class Intervals:
 
     def _resume(self, event: Event) -> list[Interval]:
         if event.seq <= self.resumed:
-            self._resumed_at, self._stops = event.time, {}
+            self._resumed_at = event.time
+        self._stops.clear()  # What an earlier owner gave up goes on.
         lost = [key for key in self._calls if key[0] != "wait"]
         return [self._end_call(work, path, None) for work, path in lost]
 

@@ -1,7 +1,6 @@
 """Finds the host's providers, and watches runs for them. With none, it does nothing."""
 
 import asyncio
-import logging
 import os
 import sys
 from collections import deque
@@ -11,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from mas_actors.journal.events import Event
 from mas_actors.journal.journal import Journal
-from mas_actors.logs import RunLog
+from mas_actors.logs import RunLog, logger
 from mas_actors.redaction import Redact
 from mas_actors.telemetry import names
 from mas_actors.telemetry.intervals import Interval, Intervals, name_of_call
@@ -22,9 +21,7 @@ if TYPE_CHECKING:
     from opentelemetry.trace import TracerProvider
 
     from mas_actors.telemetry.meters import Meters
-    from mas_actors.telemetry.spans import RunSpans, Spans
-
-logger = logging.getLogger("mas_actors")
+    from mas_actors.telemetry.spans import Spans
 
 TAKE_STOCK_EVERY = 5.0
 # Exporters hold spans for five seconds by default, and a killed process never sends those.
@@ -52,9 +49,13 @@ class Telemetry:
 
     def observer_of(self, journal: Journal, created: Event) -> "RunObserver | None":
         self._find_providers()
-        if self.spans or self.meters:
+        if not (self.spans or self.meters):
+            return None
+        try:
             return RunObserver(journal, created, self.spans, self.meters)
-        return None
+        except Exception:
+            _log_fault(journal.run_id)
+            return None
 
     def count_active(self, runs: int) -> None:
         if self.meters:
@@ -117,12 +118,8 @@ class RunObserver:
         self._workflow = created.data["workflow"]
         self._intervals = Intervals()
         self._meters = meters
-        self._spans: RunSpans | None = None
+        self._spans = spans and spans.of_run(journal.run_id, created)
         self._perhaps_lost: list[Interval] = []
-        if spans:
-            from mas_actors.telemetry import spans as tracing
-
-            self._spans = tracing.RunSpans(spans, journal.run_id, created)
 
     def recall(self, events: Iterable[Event]) -> list[Interval]:
         """Takes in what earlier owners did."""
@@ -131,13 +128,18 @@ class RunObserver:
 
     async def recall_after_death(self, events: AsyncIterable[Event]) -> None:
         """The dead owner's last spans will be sent again, under the ids that they had."""
-        recent: deque[Interval] = deque()
+        sent: deque[tuple[float, Interval]] = deque()
+        has_left = False
         async for event in events:
-            recent += self.recall([event])
+            if event.kind == "execution.resumed" and not has_left:
+                # That owner took over from a dead one too, and sent these again.
+                sent = deque((event.time, interval) for _, interval in sent)
+            sent += ((event.time, interval) for interval in self.recall([event]))
+            has_left = event.kind in ("execution.suspended", "execution.ended")
             is_earlier_try = event.kind == "execution.ended"
-            while recent and (is_earlier_try or recent[0].ended < event.time - RESENT_SECONDS):
-                recent.popleft()
-        self._perhaps_lost = list(recent)
+            while sent and (is_earlier_try or sent[0][0] < event.time - RESENT_SECONDS):
+                sent.popleft()
+        self._perhaps_lost = [interval for _, interval in sent]
 
     def see(self, events: Sequence[Event]) -> None:
         try:
@@ -149,13 +151,17 @@ class RunObserver:
                 for interval in finished:
                     self._meters.count(interval, self._workflow)
         except Exception:
-            RunLog(self._run_id).exception("telemetry failed, and the run goes on")
+            _log_fault(self._run_id)
 
     def inside(self, call: Event) -> AbstractContextManager[None]:
         return self._spans.inside(name_of_call(call)) if self._spans else nullcontext()
 
     def enter(self, call: Event) -> object:
         return self._spans and self._spans.enter(name_of_call(call))
+
+
+def _log_fault(run_id: str) -> None:
+    RunLog(run_id).exception("telemetry failed, and the run goes on")
 
 
 def _payloads_are_wanted() -> bool:

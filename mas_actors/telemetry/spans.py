@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import Token
 from copy import copy
+from typing import Any
 
 from opentelemetry import context, trace
 from opentelemetry.sdk.trace import Tracer
 from opentelemetry.sdk.trace.id_generator import IdGenerator
-from opentelemetry.sdk.trace.sampling import Decision
+from opentelemetry.sdk.trace.sampling import Decision, Sampler, SamplingResult
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from mas_actors.journal.events import Event
@@ -21,8 +22,11 @@ from mas_actors.telemetry.intervals import Interval
 _NANOSECONDS = 1_000_000_000
 
 
-class _ChosenIds(IdGenerator):
+class _Chosen(IdGenerator, Sampler):
+    """The ids of the next span, and what the host's sampler said of its run."""
+
     trace_id = span_id = 0
+    verdict: SamplingResult
 
     def generate_trace_id(self) -> int:
         return self.trace_id
@@ -30,14 +34,36 @@ class _ChosenIds(IdGenerator):
     def generate_span_id(self) -> int:
         return self.span_id
 
+    def should_sample(
+        self,
+        parent_context: object,
+        trace_id: int,
+        name: str,
+        kind: object = None,
+        attributes: Any = None,
+        links: object = None,
+        trace_state: object = None,
+        **_: object,
+    ) -> SamplingResult:
+        verdict = self.verdict
+        return SamplingResult(
+            verdict.decision, {**attributes, **verdict.attributes}, verdict.trace_state
+        )
+
+    def get_description(self) -> str:
+        return "as its run"
+
 
 class Spans:
     def __init__(self, tracer: Tracer, redact: Redact | None, *, with_payloads: bool) -> None:
-        # A copy has the host's sampler and processors, and leaves the host's own ids alone.
-        self.tracer = copy(tracer)
-        self.ids = self.tracer.id_generator = _ChosenIds()
+        # A copy has the host's processors, and leaves the host's own ids and sampling alone.
+        self.tracer, self.sampler = copy(tracer), tracer.sampler
+        self.next = self.tracer.id_generator = self.tracer.sampler = _Chosen()
         self.redact = redact
         self.with_payloads = with_payloads
+
+    def of_run(self, run_id: str, created: Event) -> "RunSpans":
+        return RunSpans(self, run_id, created)
 
 
 class RunSpans:
@@ -52,8 +78,8 @@ class RunSpans:
         caller = trace.get_current_span(self._caller).get_span_context()
         self._trace_id = caller.trace_id if caller.is_valid else self._id("trace", 16)
         name = f"{names.INVOKE_WORKFLOW} {created.data['workflow']}"
-        verdict = spans.tracer.sampler.should_sample(self._caller, self._trace_id, name)
-        self._flags = trace.TraceFlags(verdict.decision is Decision.RECORD_AND_SAMPLE)
+        self._verdict = spans.sampler.should_sample(self._caller, self._trace_id, name)
+        self._flags = trace.TraceFlags(self._verdict.decision is Decision.RECORD_AND_SAMPLE)
 
     def send(self, interval: Interval) -> None:
         if not self._flags.sampled:
@@ -63,7 +89,8 @@ class RunSpans:
         if spans.with_payloads:
             shown, message = payloads(interval, spans.redact)
             attributes |= shown
-        spans.ids.trace_id, spans.ids.span_id = self._trace_id, self._id(interval.name, 8)
+        spans.next.trace_id, spans.next.span_id = self._trace_id, self._id(interval.name, 8)
+        spans.next.verdict = self._verdict
         parent = self._caller
         if interval.parent:
             parent = trace.set_span_in_context(self._stand_in(interval.parent), parent)

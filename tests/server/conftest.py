@@ -79,10 +79,10 @@ def serving(folder, *options, token=TOKEN):
         process.banner = ""
         for line in process.stderr:
             process.banner += line
-            if line.startswith("listening on "):
+            if line.startswith("the console is at "):
                 break
         assert "listening on " in process.banner, process.banner
-        process.url = process.banner.split()[-1]
+        process.url = process.banner.partition("listening on ")[2].split()[0]
         with Api(process.url) as process.api:
             yield process
 

@@ -9,6 +9,7 @@ def test_a_generated_token_is_printed_and_works(serve):
     with serve(token="") as server:
         [token] = re.findall(r"^token: (\S{32,})$", server.banner, re.MULTILINE)
         assert server.url.startswith("http://127.0.0.1:")
+        assert f"the console is at {server.url}/\n" in server.banner
         assert server.api.get("/v1/runs").status_code == 401
         assert server.api.get("/v1/runs", headers={"authorization": f"Bearer {token}"}).is_success
 

@@ -8,15 +8,15 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 
 
 class Collector(ThreadingHTTPServer):
-    """With `hangs`, it takes requests and never answers."""
+    """It takes `delay` seconds over each request. With `None`, it never answers."""
 
-    def __init__(self, *, hangs=False):
+    def __init__(self, *, delay=0):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.env = {
             "OTEL_EXPORTER_OTLP_ENDPOINT": f"http://127.0.0.1:{self.server_port}",
             "no_proxy": "127.0.0.1",
         }
-        self.hangs = hangs
+        self.delay = delay
         self.stopping = threading.Event()
         self.spans, self.services, self.metrics = [], set(), set()
 
@@ -44,9 +44,7 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         length = int(self.headers["Content-Length"])
         body = self.rfile.read(length)
-        if self.server.hangs:
-            self.server.stopping.wait()
-        elif len(body) == length:
+        if not self.server.stopping.wait(self.server.delay) and len(body) == length:
             self.server.take(self.path, body)
             self.send_response(200)
             self.send_header("Content-Length", "0")

@@ -5,10 +5,11 @@ import signal
 from collections import Counter
 from pathlib import Path
 
+import httpx
 import pytest
 
 from support.collector import Collector
-from support.command import mas
+from support.command import mas, started
 
 WORKFLOW = """
     provider Main { type host }
@@ -84,7 +85,7 @@ def test_a_command_joins_the_trace_in_its_environment():
 
 
 def test_a_run_does_not_wait_for_a_collector_that_hangs():
-    with Collector(hangs=True) as collector:
+    with Collector(delay=None) as collector:
         patient = {"OTEL_EXPORTER_OTLP_TIMEOUT": "3600", "OTEL_BSP_SCHEDULE_DELAY": "1"}
         assert mas(*RUN, env=collector.env | patient).json == "done"
 
@@ -93,3 +94,33 @@ def test_a_dead_collector_fails_no_run():
     with Collector() as collector:
         pass
     assert mas(*RUN, env=collector.env).json == "done"
+
+
+def test_serve_sends_all_that_it_holds_on_sigterm_while_the_collector_keeps_up():
+    small_batches = {"OTEL_BSP_MAX_EXPORT_BATCH_SIZE": "2", "OTEL_BSP_SCHEDULE_DELAY": "60000"}
+    with Collector(delay=0.5) as collector:
+        env = collector.env | small_batches | {"MAS_TOKEN": "t"}
+        with started("serve", "main.mail", "--port", 0, *BOUND[:-1], env=env) as server:
+            url = next(line for line in server.stderr if "the console is at" in line).split()[-1]
+            headers = {"authorization": "Bearer t"}
+            with httpx.Client(base_url=url, headers=headers, trust_env=False, timeout=30) as api:
+                api.post("/v1/runs", json={"workflow": "Desk", "input": "", "id": "r1"})
+                assert "execution.ended" in api.get("/v1/runs/r1/events").text
+            server.terminate()
+            assert server.finish().stderr == "draining\n"
+    assert len(collector.spans) == 11
+    assert collector.spans[-1].name == "invoke_workflow Desk"
+    assert "mas.runs.ended" in collector.metrics
+
+
+def test_a_bad_setting_is_named_and_a_key_in_it_is_not():
+    bad = {
+        "OTEL_EXPORTER_OTLP_HEADERS": "authorization: sesame",
+        "OTEL_METRIC_EXPORT_INTERVAL": "-1",
+    }
+    with Collector() as collector:
+        finished = mas(*RUN, env=collector.env | bad)
+    assert finished.json == "done"
+    assert "metrics are not exported: check the OTEL_* variables: interval" in finished.stderr
+    assert "Header format invalid" in finished.stderr
+    assert "sesame" not in finished.stderr

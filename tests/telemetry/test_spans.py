@@ -2,10 +2,12 @@
 
 import asyncio
 import json
+from collections import Counter
+from itertools import cycle
 
 import httpx
 import pytest
-from opentelemetry.sdk.trace.sampling import ALWAYS_ON, ParentBased, TraceIdRatioBased
+from opentelemetry.sdk.trace.sampling import ALWAYS_OFF, ALWAYS_ON, TraceIdRatioBased
 from opentelemetry.trace import SpanKind, StatusCode
 
 from mas_actors import Engine, ModelReply, RunFailed, RunWaiting, ToolError, Usage, tool
@@ -145,19 +147,26 @@ async def test_work_that_is_given_up_still_gets_its_span(desk, engine, traces):
 
 
 async def test_a_sampler_decides_once_for_a_whole_run(desk, engine):
-    half, workflow = Traces(sampler=ParentBased(TraceIdRatioBased(0.5))), desk("sleep 1ms")
+    class EveryOther(TraceIdRatioBased):
+        turns = cycle([ALWAYS_ON, ALWAYS_OFF])
+
+        def should_sample(self, *about):
+            return next(self.turns).should_sample(*about)
+
+    half, workflow = Traces(sampler=EveryOther(0.5)), desk(ASKS % ("a", "a"))
     async with engine(tracer_provider=half.provider) as opened:
-        await asyncio.gather(*(opened.run(workflow, "") for _ in range(40)))
-    runs, waits = half.named("invoke_workflow Desk"), half.named("wait timer")
-    assert 0 < len(runs) < 40
-    assert {span.context.span_id for span in runs} == {span.parent.span_id for span in waits}
+        await asyncio.gather(*(opened.run(workflow, "") for _ in range(4)))
+    per_run = Counter(span.attributes["mas.run.id"] for span in half.spans if span.name != "query")
+    assert list(per_run.values()) == [5, 5]
 
 
-async def test_a_fault_in_the_hosts_tracing_fails_no_run(desk, engine, caplog):
-    broken = Traces(sampler=ParentBased(ALWAYS_ON, local_parent_sampled="no sampler"))
+@pytest.mark.parametrize("part", ["sampler", "processor"])
+async def test_a_fault_in_the_hosts_tracing_fails_no_run(desk, engine, caplog, part):
+    broken = Traces(sampler="no sampler" if part == "sampler" else ALWAYS_ON)
+    broken.provider.add_span_processor("no processor")
     async with engine(tracer_provider=broken.provider) as opened:
         assert await opened.run(desk("sleep 1ms"), "", run_id="r1") == "done"
-    assert {record.run_id for record in caplog.records} == {"r1"}
+    assert f"no {part}" in caplog.text or "run r1: telemetry failed" in caplog.text
 
 
 @pytest.mark.parametrize("is_valid", [True, False])
