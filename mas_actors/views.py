@@ -57,7 +57,7 @@ class RunSummary:
 class Pending:
     """One thing that a run waits for. `schema` is the JSON Schema of the answer.
 
-    `seq` tells an uncertain call from a later try at the same path.
+    `seq` tells an uncertain call, or a wait for a signal, from a later one at the same path.
     """
 
     kind: Literal["input", "approval", "signal", "resolution", "timer", "worker"]
@@ -78,7 +78,8 @@ class Pending:
         request = redacted(orjson.loads(wait.request), redact)
         shown = {name: request[name] for name in request.keys() & fields_dict(cls)}
         expires_at = None if wait.deadline is None else timestamp(wait.deadline)
-        return cls(cast(Any, wait.kind), wait.path, expires_at=expires_at, **shown)
+        seq = wait.seq if wait.kind in ("resolution", "signal") else None
+        return cls(cast(Any, wait.kind), wait.path, expires_at=expires_at, seq=seq, **shown)
 
     def to_json(self) -> dict[str, Any]:
         members = asdict(self, recurse=False).items()

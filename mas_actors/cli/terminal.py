@@ -16,8 +16,11 @@ from mas_compiler.jsontext import json_text
 
 FAILED, WAITING, INTERRUPTED = 1, 3, 130
 
-# Control characters, and those that reorder what is shown.
-_UNSAFE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+# Control characters, and those that reorder what is shown or hide text in it.
+_UNSAFE = re.compile(
+    r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ufeff"
+    r"\U000e0000-\U000e007f]"
+)
 
 
 class Commands(click.Group):
@@ -61,7 +64,12 @@ def stdout_reserved() -> Iterator[None]:
 
 def harmless(text: str) -> str:
     """As JSON escapes, which leave JSON text meaning the same."""
-    return _UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+    return _UNSAFE.sub(_escaped, text)
+
+
+def _escaped(match: re.Match[str]) -> str:
+    units = match[0].encode("utf-16-be").hex(" ", 2).split()
+    return "".join(f"\\u{unit}" for unit in units)
 
 
 def one_line(text: str) -> str:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from support.command import mas
 
-ESCAPES = "\x1b]0;title\x07\x9b2J\u202e\r"
+ESCAPES = "\x1b]0;title\x07\x9b2J\u202e\u200f\U000e0041\r"
 
 
 def test_stdout_holds_only_the_result_whatever_tools_print(one_tool):

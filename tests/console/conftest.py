@@ -15,7 +15,16 @@ from support.command import started
 
 TOKEN = "the-right-token"
 SHOP = Path(__file__).with_name("shop.py")
-WORKFLOWS = ("support", "payment", "ordering", "doubling", "delivery")
+WORKFLOWS = (
+    "support",
+    "payment",
+    "ordering",
+    "doubling",
+    "delivery",
+    "weighing",
+    "survey",
+    "wiring",
+)
 PATIENCE = 30_000
 
 

@@ -1,6 +1,7 @@
 """The workflows that the console's tests serve. A run is held up until a file appears."""
 
 import asyncio
+from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
@@ -109,6 +110,30 @@ def doubling(numbers: list[int]) -> list[int]:
 @workflow
 def delivery(parcel: str) -> int:
     return receive(int, "weighed")
+
+
+@workflow
+def weighing(parcels: list[str]) -> list[int]:
+    return each(parcels, lambda _: receive(int, "weighed"), max=5, concurrency=5)
+
+
+@workflow
+def survey(topics: list[str]) -> list[str]:
+    return each(topics, lambda topic: ask(str, topic), max=5, concurrency=5)
+
+
+@tool(timeout="50ms")
+def wire(gate: str) -> str:
+    """Its first call outlives the timeout, in a thread."""
+    with suppress(FileExistsError):
+        Path(f"{gate}.began").touch(exist_ok=False)
+        asyncio.run(until_there_is(f"{gate}.wired"))
+    return "wired"
+
+
+@workflow
+def wiring(gate: str) -> str:
+    return wire(gate)
 
 
 def hide(name, value):

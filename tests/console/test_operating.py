@@ -1,7 +1,11 @@
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from urllib.parse import quote
 
 from playwright.sync_api import expect
+
+from mas_actors import Engine
 
 LARGEST_INT = 2**63 - 1
 EXACT = "0.1000000000000000000000000001"
@@ -97,6 +101,67 @@ def test_an_uncertain_call_is_repeated_only_on_a_promise_and_can_be_recorded(ser
     expect(region(page, "Output")).to_contain_text("receipt 7")
     expect_nodes(page, "completed")
     assert (server.folder / "ledger").read_text() == "xx"
+
+
+def test_a_call_that_may_still_be_running_is_repeated_only_by_force(server, page):
+    server.start("wiring", "slow", "slow")
+    server.sign_in(page, "runs/slow")
+    page.get_by_label("It did not").check()
+    page.get_by_label("I have checked").check()
+    press(page, "Call it again")
+    expect(page.get_by_role("alert")).to_contain_text("may still be running")
+    press(page, "Call it again")
+    assert server.show("slow")["pending"]
+    page.get_by_label("Force it").check()
+    press(page, "Call it again")
+    expect(page.get_by_role("article")).to_contain_text("Released for another call")
+    assert not server.show("slow")["pending"]
+    server.release("slow.wired")
+
+
+def test_an_answer_reaches_only_the_wait_that_the_operator_saw(server, page):
+    server.start("weighing", "scales", ["a", "b"])
+    server.start("survey", "three", ["first", "1\u200f 2\x9b\U000e0041", "third"])
+    stale = server.until("scales", "waiting_for_input")
+    server.until("three", "waiting_for_input")
+    page.clock.install()
+    server.sign_in(page, "runs/scales")
+    cards = page.get_by_role("article")
+    cards.get_by_label("value").fill("1")
+    page.keyboard.press("Enter")
+    expect(cards.last).to_contain_text("[1]")
+
+    page.goto(f"{server.url}/#/runs/three")
+    expect(cards.nth(1).get_by_role("heading")).to_have_text(r"1\u200f 2\u009b\u{e0041}")
+    cards.first.get_by_role("button").press("Enter")
+    expect(page.get_by_role("option").first).to_have_attribute("data-status", "completed")
+    for _ in range(3):
+        with page.expect_response("**/v1/runs/three?*"):
+            page.clock.fast_forward(3000)
+    assert "first" in cards.first.inner_text(), "the third card has slid to the second's place"
+
+    page.route("**/v1/runs/scales?*", lambda route: route.fulfill(json=stale))
+    page.goto(f"{server.url}/#/runs/scales")
+    cards.get_by_label("value").fill("9")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("alert")).to_have_text("It has been sent, with another value.")
+    server.api.post("/v1/runs/scales/signals", json={"name": "weighed", "value": 2})
+    assert server.until("scales", "completed")["output"] == [1, 2]
+
+
+def test_a_run_with_no_steps_is_shown_until_it_is_pruned(server, page):
+    async def prune():
+        async with Engine(str(server.folder / "runs.db")) as engine:
+            await engine.erase({"case": "old"})
+
+    server.start("doubling", "old", [], case="old")
+    server.sign_in(page, "runs/old")
+    expect(region(page, "Output")).to_contain_text("[]")
+    page.wait_for_event("response", lambda response: "/v1/runs/old?" in response.url)
+    with ThreadPoolExecutor() as beside_playwright:
+        beside_playwright.submit(asyncio.run, prune()).result()
+    expect(page.get_by_role("main")).to_contain_text("This run has been pruned")
+    expect(region(page, "Output")).to_have_count(0)
 
 
 def test_a_form_follows_its_type_and_keeps_numbers_exact(server, page):

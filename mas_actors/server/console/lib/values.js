@@ -7,8 +7,9 @@ import { button } from "./widgets.js";
 
 const MOST_MEMBERS = 40;
 const MOST_CHARACTERS = 4000;
-// Characters that would hide or reorder the text that a person is asked to judge.
-const UNSEEN = /[\0-\x08\v\f\x0e-\x1f\x7f\u200b\u202a-\u202e\u2060-\u2069\ufeff]/g;
+// Characters that would hide or reorder the text that a person is asked to judge. The two joiners
+// are spared, as emoji and several scripts are spelt with them.
+const UNSEEN = /(?![\t\n\r\u200c\u200d])[\p{Cc}\p{Cf}]/gu;
 const ABSENCES = {
   redacted: "Withheld by redaction",
   truncated: "Too large to show here",
@@ -43,8 +44,10 @@ export function explanation(holder, name) {
 }
 
 export function visible(text) {
-  const escape = (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
-  return text.replace(UNSEEN, escape);
+  return text.replace(UNSEEN, (character) => {
+    const digits = character.codePointAt(0).toString(16).padStart(4, "0");
+    return digits.length > 4 ? `\\u{${digits}}` : `\\u${digits}`;
+  });
 }
 
 function scalar(given, showAll) {

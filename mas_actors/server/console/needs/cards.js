@@ -1,6 +1,6 @@
 // A card for one thing that a run needs from a person.
 
-import { newKey, tell } from "../lib/api.js";
+import { Refusal, newKey, tell } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { duration, moment, secondsBetween } from "../lib/format.js";
 import { runLink } from "../lib/routes.js";
@@ -125,9 +125,17 @@ function question(item, send) {
 }
 
 function signal(item, send) {
-  const key = newKey();
+  // Every console uses this key for this wait. A second signal would be kept for the next one.
+  const key = `console-wait-${item.seq}`;
   const value = formFor(item.schema, "value");
-  const submit = () => send("signals", { name: item.signal, value: value.read(), key }, "Sent");
+  async function submit() {
+    try {
+      await send("signals", { name: item.signal, value: value.read(), key }, "Sent");
+    } catch (error) {
+      const isUsed = error.status === 409 && error.message.includes(key);
+      throw isUsed ? new Refusal(409, { message: "it has been sent, with another value" }) : error;
+    }
+  }
   const buttons = h("button.primary", {}, "Send the signal");
   return {
     title: ["Waiting for the signal ", h("code", {}, item.signal)],

@@ -6,10 +6,9 @@ import { countOfWaits, sentence, whole } from "../lib/format.js";
 import { poll } from "../lib/poll.js";
 import { inboxLink, runLink } from "../lib/routes.js";
 import { notice, pager, tab } from "../lib/widgets.js";
-import { Deck } from "../needs/deck.js";
+import { Deck, dealt } from "../needs/deck.js";
 
 const PAGE_SIZE = 20;
-const MOST_PER_RUN = 10;
 const KINDS = {
   resolution: "Uncertain calls",
   approval: "Approvals",
@@ -37,9 +36,9 @@ export function inboxPage(query, signal) {
     const { runs, next } = await get("v1/inbox", { kind, after, limit: PAGE_SIZE }, signal);
     const isCovered = (run) =>
       !next || run.id === next || run.created_at < runs.at(-1).run.created_at;
-    deck.show(runs, { mostPerRun: MOST_PER_RUN, isCovered });
+    deck.show(runs, isCovered);
     const crowded = runs
-      .map(({ run, pending }) => ({ id: run.id, more: pending.length - MOST_PER_RUN }))
+      .map(({ run, pending }) => ({ id: run.id, more: pending.length - dealt(pending).length }))
       .filter(({ more }) => more > 0);
     showMessage({ isEmpty: deck.isEmpty, crowded });
     showLinks(next);

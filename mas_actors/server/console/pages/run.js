@@ -8,17 +8,18 @@ import { runsLink } from "../lib/routes.js";
 import { payload } from "../lib/values.js";
 import { notice } from "../lib/widgets.js";
 import { needsAPerson } from "../needs/cards.js";
-import { Deck } from "../needs/deck.js";
+import { Deck, dealt } from "../needs/deck.js";
 import { runActions } from "../run/actions.js";
 import { follow } from "../run/follow.js";
 import { meters } from "../run/meters.js";
 import { banners, facts, title } from "../run/summary.js";
 import { Workbench, panel } from "../run/workbench.js";
 
-const MOST_CARDS = 10;
 const LINGER = 1500;
 
-export function runPage(id, signal) {
+export function runPage(id, leaving) {
+  const pruned = new AbortController();
+  const signal = AbortSignal.any([leaving, pruned.signal]);
   const element = h("section.page.run");
   let page;
 
@@ -30,7 +31,7 @@ export function runPage(id, signal) {
         h("header.heading", {}, title(run)),
         notice("This run has been pruned", "Its events, input and output are gone."),
       );
-      return;
+      return pruned.abort();
     }
     page ??= await open(id, element, signal, () => hurry());
     page.show(run);
@@ -89,8 +90,8 @@ async function open(id, element, signal, hurry) {
       absent,
       pending: pending.filter((item) => !needsAPerson(item)),
     });
-    deck.show([{ run, pending: needs }], { mostPerRun: MOST_CARDS });
-    parts.more.show(needs.length - MOST_CARDS);
+    deck.show([{ run, pending: needs }]);
+    parts.more.show(needs.length - dealt(needs).length);
     parts.output.show({ output, absent });
     bench.showRun(run);
     if (status !== lastStatus) reconnect();

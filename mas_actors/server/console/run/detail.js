@@ -52,7 +52,7 @@ export class Detail {
       this.element.scrollTop = this.#entries.children[subject.children.indexOf(selected)].offsetTop;
     } else if (isFollowing || isNew) {
       this.element.scrollTop =
-        isFollowing && subject.kind === "agent" ? this.element.scrollHeight : 0;
+        isFollowing && subject?.kind === "agent" ? this.element.scrollHeight : 0;
     }
     [this.#subject, this.#selected] = [subject, selected];
   }
