@@ -47,7 +47,6 @@ AT_ONCE = 200
 LARGE_PAGE = 4096
 # Compiling more bytes than this would hold the event loop up for over 10 ms.
 LARGE_PROGRAM = 30_000
-LARGE_PROGRAM = 100_000
 VERSIONS_AT_HAND = 256
 
 
@@ -238,12 +237,6 @@ class Archive:
             if len(pages) < AT_ONCE:
                 return
             seq = seen = pages[-1].seq
-
-
-def _compile(stored: bytes) -> Workflow[Any, Any]:
-    workflow = Workflow.from_json(orjson.loads(stored))
-    _ = workflow.plan  # It is made on first use.
-    return workflow
 
 
 def _check_among(what: str, given: str, known: Sequence[str]) -> None:

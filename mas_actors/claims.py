@@ -3,9 +3,6 @@
 A claim is only the first commit of the run's new owner. It lands if no other has come first.
 """
 
-import os
-import random
-from time import time_ns
 from typing import Any
 
 import orjson
@@ -17,6 +14,7 @@ from mas_actors.binding import Bindings
 from mas_actors.journal.events import Event
 from mas_actors.journal.journal import Journal
 from mas_actors.submission import Submission
+from mas_actors.surroundings import SURROUNDINGS
 from mas_stores import Creation, Run, StoreError, Transition
 
 _RANDOM_BITS = 11
@@ -30,12 +28,13 @@ class Keys:
         self._microseconds = 0
 
     def next(self) -> int:
-        self._microseconds = max(self._microseconds + 1, time_ns() // 1000)
-        return self._microseconds << _RANDOM_BITS | random.getrandbits(_RANDOM_BITS)
+        around = SURROUNDINGS.get()
+        self._microseconds = max(self._microseconds + 1, int(around.time() * 1e6))
+        return self._microseconds << _RANDOM_BITS | int(around.random() * 2**_RANDOM_BITS)
 
 
 def record_creation(journal: Journal, creation: Creation, submission: Submission) -> Event:
-    run, nonce = creation.run, os.urandom(16).hex()
+    run, nonce = creation.run, SURROUNDINGS.get().random_bytes(16).hex()
     journal.extras.created = creation
     journal.totals.owner = run.owner
     data = {

@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import AsyncIterator, Iterable, Iterator
 from math import inf
-from time import monotonic
 from typing import Any, Generic, TypeVar, cast
 
 from mas_actors import errors
@@ -11,6 +10,7 @@ from mas_actors.actors.run import CANCELLED, Ending, Stop
 from mas_actors.dispatcher import ActiveRun, Dispatcher
 from mas_actors.journal.events import Event, decode_page
 from mas_actors.journal.watching import Watch
+from mas_actors.surroundings import monotonic
 from mas_actors.tools.conversion import to_python
 from mas_compiler.values import Invalid
 from mas_compiler.workflow import Workflow

@@ -3,9 +3,9 @@
 import asyncio
 from collections.abc import Iterable
 from contextlib import suppress
-from time import monotonic
 
 from mas_actors.latch import Latch
+from mas_actors.surroundings import monotonic
 from mas_stores import Presence, Store, StoreError
 
 SECOND_LOOK_AFTER = 0.3

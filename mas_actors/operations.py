@@ -5,6 +5,8 @@ from collections.abc import AsyncIterator, Mapping
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any, Final, get_args
 
+import orjson
+
 from mas_actors import errors
 from mas_actors.actors.run import Stop
 from mas_actors.answers import Action, Answers
@@ -97,6 +99,7 @@ class Operations:
             raise errors.Refused(errors.WRONG_STATUS, message)
         if top_up:
             check_raisable(top_up, await archive.workflow(run), self._ceilings)
+            top_up = _with_earlier(top_up, run)
         if run.status == "failed" and (pending := await archive.pending(run)):
             raise errors.RunWaiting(run_id, pending)
         if run.status == "failed" or top_up:
@@ -196,3 +199,9 @@ class Operations:
         archive = self._dispatcher.archive
         run = await archive.whole_run(run_id)
         return run, Answers(self._dispatcher.store, run, await archive.workflow(run))
+
+
+def _with_earlier(top_up: Caps, run: Run) -> Caps:
+    """One that no owner has taken in yet must not be overwritten."""
+    earlier: Caps = orjson.loads(run.top_up or "{}")
+    return {**earlier, **{cap: max(value, earlier.get(cap, 0)) for cap, value in top_up.items()}}

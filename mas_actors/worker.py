@@ -5,13 +5,13 @@ import logging
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 from math import inf
-from time import monotonic
 from typing import Literal
 
 from mas_actors import errors
 from mas_actors.actors.run import CANCELLED, Ending, Stop
 from mas_actors.dispatcher import ActiveRun, Dispatcher
 from mas_actors.logs import RunLog
+from mas_actors.surroundings import monotonic
 from mas_compiler.text import storable
 from mas_stores import Run, StoreError, Unavailable
 

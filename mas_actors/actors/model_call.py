@@ -1,5 +1,6 @@
 """One request to a model: the only place where tokens are spent."""
 
+from functools import partial
 from typing import Any
 
 from mas_actors import errors
@@ -77,7 +78,9 @@ class ModelCall:
                 Interruptible(scope.cancellation, 0, self._model.policy.timeout),
                 journal.observing(intent),
             ):
-                reply = await self._model.client(journal.totals).complete(request)
+                send = partial(self._model.client(journal.totals).complete, request)
+                intercept = scope.run.host.intercept
+                reply = await (intercept(scope, intent, send) if intercept else send())
             record = reply_to_record(reply)
         except INTERRUPTIONS:
             raise

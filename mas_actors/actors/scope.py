@@ -12,6 +12,7 @@ from mas_actors.binding import Bindings
 from mas_actors.journal.events import Event
 from mas_actors.journal.journal import Journal
 from mas_actors.journal.watching import Watches
+from mas_actors.surroundings import SURROUNDINGS, Intercept
 from mas_stores import Store
 
 Message = TypeVar("Message")
@@ -27,6 +28,7 @@ class Host:
     deps: object
     watches: Watches
     actors: dict["Actor[Any, Any]", "Actor[Any, Any]"] = Factory(dict)
+    intercept: Intercept | None = Factory(lambda: SURROUNDINGS.get().intercept)
 
 
 @define(eq=False)

@@ -1,7 +1,6 @@
 """What a supervisor does for its children: caps, timeouts and restarts."""
 
 import asyncio
-import random
 from collections.abc import Awaitable, Callable
 from types import TracebackType
 from typing import TypeVar
@@ -10,6 +9,7 @@ from mas_actors import errors
 from mas_actors.actors.cancellation import Deadline, Interruptible
 from mas_actors.actors.outcomes import CapSpent, Failure, Final, Parked, Transient, Uncertain
 from mas_actors.actors.scope import Scope
+from mas_actors.surroundings import SURROUNDINGS
 from mas_compiler.ir.limits import Caps
 from mas_compiler.plan.model import Policy
 
@@ -64,11 +64,25 @@ def time_cap(scope: Scope) -> Deadline:
 async def timed(
     scope: Scope, path: str, seconds: float, work: Callable[[Scope], Awaitable[T]]
 ) -> T:
+    """Active time adds up across waits and owners. Each restart has all of it again."""
+
     def failure() -> Failure:
         return Failure(errors.TIMED_OUT, f"the step took longer than {seconds:g}s", path)
 
-    with Deadline(scope.cancellation, scope.run.journal.totals.clock, seconds, failure) as token:
-        return await work(scope.under(scope.budget, token))
+    budget = scope.budget.limited(f"{path}[timeout]", {"time": seconds})
+    account = budget.accounts[0]
+    if account.spent.get("try", scope.forgiven) != scope.forgiven:
+        account.spent.clear()
+    account.spent["try"] = scope.forgiven
+    left = seconds - account.spent.get("time", 0)
+    try:
+        with Deadline(scope.cancellation, account.clock, left, failure) as token:
+            result = await work(scope.under(budget, token))
+    finally:
+        account.stop_clock()
+        budget.restate()
+    del scope.run.journal.totals.spend[account.path]
+    return result
 
 
 async def supervise(
@@ -129,4 +143,4 @@ def _backoff(restart: int, failure: Failure) -> float:
     if isinstance(failure, Transient):
         first, asked = PROVIDERS_BACKOFF_FACTOR * first, failure.delay
     ceiling = min(first * 2 ** min(restart - 1, 16), LONGEST_BACKOFF)
-    return round(asked + random.uniform(ceiling / 2, ceiling), 3)
+    return round(asked + ceiling * (1 + SURROUNDINGS.get().random()) / 2, 3)

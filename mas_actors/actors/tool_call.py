@@ -33,6 +33,10 @@ from mas_stores import Unavailable
 
 ANNOUNCE_AGAIN_AFTER = 0.1
 
+_OUTLIVE_CANCELLATION = frozenset(
+    ("to_thread", "run_in_executor", "run_sync_in_worker_thread", "wrap_future", "shield")
+)
+
 
 @frozen
 class CallTool:
@@ -98,7 +102,12 @@ class ToolCallActor(Actor[CallTool, Value]):
             grace = self.run.host.grace if message.tool.declared.effect == "effectful" else 0
             try:
                 with Interruptible(self.cancellation, grace, message.timeout):
-                    returned = await self._call(bound, arguments)
+                    if intercept := self.run.host.intercept:
+                        returned = await intercept(
+                            self, intent, partial(self._call, bound, arguments)
+                        )
+                    else:
+                        returned = await self._call(bound, arguments)
                 output = bound.output(self.run.id, message.args, returned)
             except INTERRUPTIONS:
                 raise
@@ -116,7 +125,7 @@ class ToolCallActor(Actor[CallTool, Value]):
         data = {"tool": name, "args": call.args, "effect": effect, "attempt": call.attempt}
         intent = journal.add("tool.started", self.path, data)
         self.budget.keep(call.args)
-        if effect == "read" and journal.is_claimed and not journal.is_far_ahead:
+        if effect == "read" and intent.time < journal.trusted_until and not journal.is_far_ahead:
             journal.flush()
         else:
             await journal.sync()
@@ -184,7 +193,7 @@ class ToolCallActor(Actor[CallTool, Value]):
         self, intent: dict[str, Any], failure: Failure, error: BaseException
     ) -> Uncertain:
         holder = await self._announce_thread()
-        if _left_a_thread_behind(error):
+        if not self._thread and _left_a_thread_behind(error):
             holder = self.run.journal.totals.owner
         self.run.inbox.doubt(self.path, intent, failure.message, holder)
         message = f"{failure.message}. Whether it took effect is unknown, so it waits for `resolve`"
@@ -206,12 +215,14 @@ class ToolCallActor(Actor[CallTool, Value]):
 
 
 def _left_a_thread_behind(error: BaseException) -> bool:
-    """Whether a coroutine was cut off while it awaited `asyncio.to_thread` or an executor."""
+    """Whether a coroutine was cut off in code that starts work which no cancellation stops."""
     cause = error.__context__
-    if not isinstance(cause, asyncio.CancelledError):
-        return False
-    frames = (frame for frame, _ in walk_tb(cause.__traceback__))
-    return any("run_in_executor" in frame.f_code.co_names for frame in frames)
+    while cause:
+        frames = walk_tb(cause.__traceback__) if isinstance(cause, asyncio.CancelledError) else ()
+        if any(_OUTLIVE_CANCELLATION.intersection(frame.f_code.co_names) for frame, _ in frames):
+            return True
+        cause = cause.__context__
+    return False
 
 
 class CallContext:

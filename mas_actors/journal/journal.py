@@ -3,18 +3,20 @@
 import asyncio
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from time import time
 from typing import Any, Protocol
 
 from mas_actors.journal.events import SUBJECTS, Event, Kind, Subject, decode_page, encode_page
 from mas_actors.journal.totals import Totals
 from mas_actors.latch import Latch
+from mas_actors.surroundings import SURROUNDINGS
 from mas_compiler.text import storable
 from mas_stores import Commit, Extras, Page, Run
 
 # Work that need not wait for commits still may not run further ahead of them than this.
 MAX_UNSEALED_EVENTS = 2000
 MAX_UNSEALED_BYTES = 2**20
+# Nor for longer than this: a process that was frozen may have lost the run meanwhile.
+MAX_SECONDS_AHEAD = 1.0
 
 _UNOBSERVED = nullcontext()
 
@@ -51,6 +53,7 @@ class Journal:
         "_next_seq",
         "_post",
         "_sealed",
+        "_sealed_at",
         "_unsealed",
         "first_seq",
         "is_claimed",
@@ -61,6 +64,7 @@ class Journal:
         "run_id",
         "token",
         "totals",
+        "trusted_until",
     )
 
     def __init__(self, run: Run, post: Callable[["Journal"], None]) -> None:
@@ -69,6 +73,7 @@ class Journal:
         self.is_exclusive = run.exclusive is not None
         self.totals = Totals()
         self.is_claimed = False
+        self.trusted_until = self._sealed_at = 0.0
         self.loss: Exception | None = None
         self.token: Cancellable | None = None
         self.observer: Observer | None = None
@@ -118,7 +123,7 @@ class Journal:
         return self.observer.inside(call) if self.observer else _UNOBSERVED
 
     def add(self, kind: Kind, path: str, data: dict[str, Any]) -> Event:
-        event = Event(self._next_seq, time(), kind, path, data)
+        event = Event(self._next_seq, SURROUNDINGS.get().time(), kind, path, data)
         self._next_seq += 1
         self._unsealed.append(event)
         if subject := SUBJECTS.get(kind):
@@ -179,6 +184,7 @@ class Journal:
         """For the writer: everything since the last seal, as one commit."""
         events, self._unsealed = self._unsealed, []
         self._sealed = events if self.observer else ()
+        self._sealed_at = events[-1].time
         self._committing, self._next_commit = self._next_commit, Latch()
         body = encode_page(events, self.totals.take_changes())
         commit = Commit(Page(self.key, events[0].seq, self._back, body), self._extras)
@@ -187,6 +193,7 @@ class Journal:
 
     def acknowledge(self) -> None:
         self.is_claimed = True
+        self.trusted_until = self._sealed_at + MAX_SECONDS_AHEAD
         if self.observer:
             self.observer.see(self._sealed)
         self.totals.clock.commit_landed(is_another_awaited=self._awaited is self._next_commit)

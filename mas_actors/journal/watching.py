@@ -7,9 +7,9 @@ import asyncio
 from collections import deque
 from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager
-from time import monotonic, time
 
 from mas_actors.journal.events import Event
+from mas_actors.surroundings import SURROUNDINGS, monotonic
 from mas_compiler.text import storable
 from mas_stores import Page
 
@@ -55,14 +55,12 @@ class Watch:
 
     def deltas(self, after: int) -> list[Event]:
         """The unread text of the requests up to event `after`."""
-        deltas = []
+        deltas, now = [], SURROUNDINGS.get().time()
         for draft, place in list(self._places.items()):
             if draft.request.seq > after:
                 continue
             if text := "".join(draft.pieces[place:]):
-                deltas.append(
-                    Event(after, time(), "model.delta", draft.request.path, {"text": text})
-                )
+                deltas.append(Event(after, now, "model.delta", draft.request.path, {"text": text}))
             self._places[draft] = len(draft.pieces)
             if draft.is_over:
                 del self._places[draft]

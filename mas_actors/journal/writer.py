@@ -4,11 +4,11 @@ import asyncio
 import logging
 from collections.abc import Callable
 from itertools import islice
-from time import monotonic
 from typing import TypeAlias
 
 from mas_actors.journal.journal import Journal
 from mas_actors.latch import Latch
+from mas_actors.surroundings import monotonic
 from mas_stores import Commit, Conflict, Page, Store, StoreError, Unavailable
 
 logger = logging.getLogger("mas_actors")

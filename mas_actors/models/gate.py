@@ -2,10 +2,10 @@
 
 import asyncio
 from collections import deque
-from time import monotonic
 
 from attrs import define
 
+from mas_actors.surroundings import monotonic
 from mas_compiler import ir
 
 MINUTE = 60.0

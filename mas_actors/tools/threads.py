@@ -13,6 +13,8 @@ from functools import partial
 from queue import Empty, SimpleQueue
 from typing import Any
 
+from mas_actors.surroundings import SURROUNDINGS
+
 MOST_CALLS = 256
 IDLE_SECONDS = 10
 
@@ -26,6 +28,8 @@ class Threads:
 
     async def run(self, function: Callable[[], Any]) -> Any:
         """If this is cancelled, the function goes on, and no longer counts toward the limit."""
+        if not SURROUNDINGS.get().has_tool_threads:
+            return await asyncio.to_thread(function)
         async with self._room:
             outcome = asyncio.get_running_loop().create_future()
             if not self._take_idle():

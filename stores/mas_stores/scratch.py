@@ -1,11 +1,11 @@
 """SQLite in memory, for runs that nobody wants kept. However the process ends, nothing is left."""
 
 import asyncio
-import secrets
 import sqlite3
-import time
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
+from itertools import count
+from time import time
 
 from mas_stores.database import Presence, Row, Session, Statement, schema_statements, write_in_turn
 from mas_stores.errors import Conflict, StoreError
@@ -36,8 +36,8 @@ class _Connection:
 
 
 class _Presence:
-    def __init__(self, present: set[str]) -> None:
-        self.id = secrets.token_hex(8)
+    def __init__(self, number: int, present: set[str]) -> None:
+        self.id = f"{number:016x}"
         self._present = present
         present.add(self.id)
 
@@ -49,13 +49,15 @@ class ScratchDatabase:
     blob = "BLOB"
     for_update = skip_locked = ""
 
-    def __init__(self) -> None:
+    def __init__(self, clock: Callable[[], float] = time) -> None:
+        self._clock = clock
+        self._numbers = count(1)
         self._connection = _Connection()
         self._in_use = asyncio.Lock()
         self._present: set[str] = set()
 
     def now(self) -> float:
-        return time.time()
+        return self._clock()
 
     async def write(self, sql: str, params: Sequence[object] = ()) -> Sequence[Row]:
         await asyncio.sleep(0)  # Callers count on others getting a turn.
@@ -78,7 +80,7 @@ class ScratchDatabase:
         await asyncio.sleep(timeout)
 
     async def announce(self) -> Presence:
-        return _Presence(self._present)
+        return _Presence(next(self._numbers), self._present)
 
     async def is_present(self, presence_id: str) -> bool:
         return presence_id in self._present
@@ -91,4 +93,7 @@ class ScratchDatabase:
         await self.write("DELETE FROM runs WHERE pruned_at IS NOT NULL")
 
     async def close(self) -> None:
+        self.discard()
+
+    def discard(self) -> None:
         self._connection.sqlite.close()

@@ -51,9 +51,23 @@ async def test_nor_does_one_after_a_crash(world, db, flow):
     assert world.calls == ["a"]
 
 
-async def test_a_retry_is_refused_while_a_coroutines_thread_may_be_running(engine, world, flow):
+async def in_two_threads(work):
+    await asyncio.gather(asyncio.to_thread(work), asyncio.to_thread(work))
+
+
+async def with_its_own_error(work):
+    try:
+        await asyncio.to_thread(work)
+    except asyncio.CancelledError as error:
+        raise ConnectionError("cut off") from error
+
+
+@pytest.mark.parametrize("hand_over", [asyncio.to_thread, in_two_threads, with_its_own_error])
+async def test_a_retry_is_refused_while_a_coroutines_thread_may_be_running(
+    engine, world, flow, hand_over
+):
     release = threading.Event()
-    world.on("a", lambda: asyncio.to_thread(release.wait))
+    world.on("a", lambda: hand_over(release.wait))
     try:
         await failure_of(engine.run(flow(call("Pay", "a", "timeout 50ms")), "", run_id="r"))
         assert "still be running" in (await failure_of(engine.resolve("r", retry=True))).message

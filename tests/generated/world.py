@@ -1,4 +1,4 @@
-"""What the tools and models of generated workflows do.
+"""What the tools, models and people of generated workflows do.
 
 All of it is pure, so the engine and the reference meet the same world whatever the timing.
 """
@@ -26,6 +26,16 @@ TOOLS = {
     "broken_pay": _declared("effectful"),
 }
 MODELS = ("eager", "thorough", "curt", "sloppy", "unreliable", "endless")
+NEVER_SENT = "never"
+SIGNALLED = 7
+
+
+def response_to(number):
+    return (number + 5) % 101
+
+
+def is_approved(number):
+    return number % 3 != 1
 
 
 def tool_result(name, number, attempt):

@@ -102,13 +102,16 @@ class World:
         self.in_flight = self.most_in_flight = 0
         self._acts = defaultdict(list)
 
-    def engine(self, db, replace=(), **options):
+    def tools(self, replace=()):
         async def function(name: str, ctx):
             self.contexts[name].append(ctx)
             return await self.perform(name, ctx) or {"text": name.upper()}
 
         taken = [given.name for given in replace]
-        tools = [*replace, *(tool(name=name)(function) for name in TOOLS if name not in taken)]
+        return [*replace, *(tool(name=name)(function) for name in TOOLS if name not in taken)]
+
+    def engine(self, db, replace=(), **options):
+        tools = self.tools(replace)
         return Engine(db, **{"tools": tools, "providers": {"Model": self}, "grace": 0.02} | options)
 
     def on(self, name, *acts):

@@ -6,5 +6,6 @@ for every way of choosing.
 
 from generated.reference.history import Failed, Outcome
 from generated.reference.interpreter import permitted_outcomes
+from generated.reference.mishaps import Mishaps
 
-__all__ = ["Failed", "Outcome", "permitted_outcomes"]
+__all__ = ["Failed", "Mishaps", "Outcome", "permitted_outcomes"]

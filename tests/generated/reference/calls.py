@@ -24,6 +24,10 @@ class Calls:
 
     def _attempt(self, name, number, accounts, path):
         history = self._history
+        if path in history.mishaps.given_up:
+            self._waste(name, accounts, path, history.lose(path))
+            raise Failure(INVALID, path, is_final=True)
+        self._waste(name, accounts, path, history.lose(path))
         history.spend("tool_calls", accounts, path)
         history.calls["tool_calls", path, number] += 1
         history.attempts[path] += 1
@@ -35,6 +39,17 @@ class Calls:
             if self._document.tools[name].effect == "effectful":
                 raise Failure(UNCERTAIN, path, leaves_doubt=True) from None
             raise Failure(INVALID, path) from None
+
+    def _waste(self, name, accounts, path, attempts):
+        """Lost attempts stay charged, but for reads. One that was aborted may not have begun."""
+        history = self._history
+        for _ in range(attempts):
+            history.attempts[path] += 1
+            is_free = self._document.tools[name].effect == "read"
+            if path in history.mishaps.aborted:
+                is_free = history.choose([False, True])
+            if not is_free:
+                history.spend("tool_calls", accounts, path)
 
     def agent(self, name, number, accounts, path, step_limits=None):
         agent = self._document.agents[name]
@@ -62,8 +77,9 @@ class Calls:
         raise AssertionError("the cap on model calls ends every conversation")
 
     def _ask(self, name, number, offered, turn, results, accounts, path):
-        self._history.spend("model_calls", accounts, path)
-        self._history.calls["model_calls", f"{name}/turn[{turn}]", number] += 1
+        for _ in range(1 + self._history.lose(path)):
+            self._history.spend("model_calls", accounts, path)
+        self._history.calls["model_calls", path, name] += 1
         model = self._document.agents[name].model
         try:
             return world.model_move(model, number, offered, turn, results)
@@ -71,7 +87,9 @@ class Calls:
             raise Failure(MODEL_FAILED, path) from None
 
     def _serve(self, offer, number, accounts, path):
-        """What the model is told: the result, or `None` if its tool declined."""
+        """What the model is told: the result, or `None` if its tool or a person declined."""
+        if offer.approve and not world.is_approved(number):
+            return None
         if offer.calls != "tool":
             return self._delegate(offer, number, accounts, path)
         try:

@@ -39,9 +39,10 @@ class Failure(Exception):
     spent: Account | None = None
     declined: bool = False
     leaves_doubt: bool = False
+    is_final: bool = False
 
     def can_be_retried(self):
-        return not self.leaves_doubt and not self.spent
+        return not (self.leaves_doubt or self.spent or self.is_final)
 
     def can_be_caught(self, enclosing_accounts):
         return not self.leaves_doubt and self.spent not in enclosing_accounts
@@ -58,7 +59,9 @@ def within(accounts, path, *limits, defaults=None):
 class History:
     """Follows `choices`, then takes first options. `alternatives` lead to the other histories."""
 
-    def __init__(self, choices):
+    def __init__(self, choices, mishaps):
+        self.mishaps = mishaps
+        self._lost = mishaps.lost.copy()
         self.alternatives = []
         self.calls = Counter()
         self.attempts = Counter()
@@ -76,6 +79,14 @@ class History:
             self.alternatives += [[*self._chosen, other] for other in range(1, len(options))]
         self._chosen.append(choice)
         return options[choice]
+
+    def lose(self, path):
+        """How many attempts are wasted before the next. Which try a fault met is not known."""
+        if self._lost[path] <= 0:
+            return 0
+        lost = self.choose(range(self._lost[path], -1, -1))
+        self._lost[path] -= lost
+        return lost
 
     def spend(self, cap, accounts, path):
         self._refuse(cap, accounts, path, lambda account: self._spent[account.path, cap] + 1)
@@ -104,7 +115,8 @@ class History:
 
     def first_of(self, failures):
         """Of work that overlaps, any failure may be the first, and cancel the rest."""
-        first = self.choose(failures)
+        recorded = [failure for failure in failures if failure.path in self.mishaps.winners]
+        first = self.choose(recorded + [failure for failure in failures if failure not in recorded])
         if not first.leaves_doubt and any(failure.leaves_doubt for failure in failures):
             # An effectful call in flight is let finish, and may end uncertain even so.
             return self.choose([first, evolve(first, leaves_doubt=True)])

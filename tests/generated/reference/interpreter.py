@@ -4,6 +4,7 @@ from functools import partial
 
 from attrs import frozen
 
+from generated import world
 from generated.reference.calls import Calls
 from generated.reference.expressions import evaluate, evaluate_members, results_named
 from generated.reference.history import (
@@ -17,6 +18,7 @@ from generated.reference.history import (
     retrying,
     within,
 )
+from generated.reference.mishaps import Mishaps
 from mas_actors import ir
 
 LEFT_OUT = object()
@@ -32,11 +34,11 @@ class Continued:
     params: dict
 
 
-def permitted_outcomes(document, number):
-    """Lazily, since their number multiplies with every race."""
-    unexplored, edges = [[]], {}
+def permitted_outcomes(document, number, mishaps=None, edges=None):
+    """Lazily, since their number multiplies with every race. `edges` is a document's cache."""
+    unexplored, edges = [[]], {} if edges is None else edges
     while unexplored:
-        history = History(unexplored.pop())
+        history = History(unexplored.pop(), mishaps or Mishaps())
         interpreter = Interpreter(document, history, edges)
         try:
             result, _ = interpreter.workflow(document.entry, number, (), "")
@@ -65,6 +67,8 @@ class Interpreter:
             ir.Each: self._each,
             ir.Try: self._try,
             ir.Sleep: lambda *_: None,
+            ir.Interaction: self._question,
+            ir.Receive: lambda *_: world.SIGNALLED,
             ir.Race: self._race,
         }
 
@@ -180,8 +184,11 @@ class Interpreter:
         works = [partial(self._block, bodies[n], names, accounts, f"{path}[{n}]") for n in taken]
         return self._side_by_side(works, lanes=len(works))
 
+    def _question(self, node, names, accounts, path):
+        return world.response_to(evaluate_members(node.context, names, path)["number"])
+
     def _race(self, node, names, accounts, path):
-        """No signal is ever sent, and only the first branch sleeps."""
+        """Its signal is never sent, and only the first branch sleeps."""
         return self._block(node.branches[0], names, accounts, f"{path}[0]")
 
     def _loop(self, node, names, accounts, path):

@@ -1,6 +1,6 @@
 """Hypothesis strategies for valid workflows."""
 
-from generated.strategies.graphs import documents
+from generated.strategies.graphs import document_from, documents
 from generated.strategies.themes import THEMES
 
-__all__ = ["THEMES", "documents"]
+__all__ = ["THEMES", "document_from", "documents"]

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from generated.strategies.place import Draft, Place, number
 from generated.strategies.state import StateAccess
-from generated.world import INT, MODELS, TOOLS
+from generated.world import INT, MODELS, NEVER_SENT, TOOLS
 from mas_actors import ir
 
 # Steady tools come up more often, or few runs would get far.
@@ -23,10 +23,13 @@ AMPLE = {"model_calls": 10**6, "tool_calls": 10**6, "activations": 10**6}
 
 @st.composite
 def documents(draw, theme, *, predictable=True):
-    """Unless `predictable`, work overlaps under caps and retries too, beyond the reference."""
     # This gives up shrinking. Drawn choice by choice, a short batch is mostly near copies of a
     # few workflows, and misses faults that independent ones find.
-    chance = draw(st.randoms(use_true_random=True))
+    return document_from(draw(st.randoms(use_true_random=True)), theme, predictable=predictable)
+
+
+def document_from(chance, theme, *, predictable=True):
+    """Unless `predictable`, work overlaps under caps and retries too, beyond the reference."""
     draft = Draft(chance, count(1), theme, predictable)
     concurrency = chance.choice([8, 8, 3, 2])
     ceilings = {"concurrency": concurrency}
@@ -142,7 +145,8 @@ def _offer(place):
             return ir.Allow(declare_agent(place), "agent", guard)
         case "workflow":
             return ir.Allow(declare_workflow(place), "workflow", guard)
-    return ir.Allow(place.pick(TOOL_NAMES), "tool", guard)
+    approve = ir.Approve() if place.one_in(4) else None
+    return ir.Allow(place.pick(TOOL_NAMES), "tool", guard, approve=approve)
 
 
 def subgraph(place):
@@ -230,12 +234,21 @@ def try_(place):
     return ir.Try(place.name("try"), yielding_or_failing(place, odds=2), variable, handler)
 
 
+def question(place):
+    context = (ir.Member("number", place.integer()),)
+    return ir.Interaction(place.name("question"), ir.Constant("which?"), INT, context)
+
+
+def receive(place):
+    return ir.Receive(place.name("receive"), "news", INT)
+
+
 def race(place):
     """A short sleep always wins, so the branch around it parks and is walked again."""
     sleep = ir.Sleep(place.name("sleep"), f"{place.between(1, 3)}ms")
     body = yielding(place)
     rest = [evolve(node, after=(sleep.id, *node.after)) for node in body.nodes]
     winner = evolve(body, nodes=(sleep, *rest))
-    unanswered = ir.Receive(place.name("receive"), "never", INT)
+    unanswered = ir.Receive(place.name("receive"), NEVER_SENT, INT)
     loser = ir.Block((unanswered,), ir.Yield(ir.Result(unanswered.id)))
     return ir.Race(place.name("race"), (winner, loser))

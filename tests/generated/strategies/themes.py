@@ -7,7 +7,9 @@ from generated.strategies.graphs import (
     loop,
     multi_select,
     one_of,
+    question,
     race,
+    receive,
     subgraph,
     task,
     try_,
@@ -26,4 +28,5 @@ THEMES = {
     "caught caps": Theme((task,), (try_, each), odds_of_limits=1),
     "delegation": Theme((agent_call, agent_call, task), (subgraph,)),
     "waits": Theme((task, agent_call), (race, race, race, each, try_, subgraph, loop), depth=3),
+    "people": Theme((task, agent_call, question, receive), (each, try_, subgraph, loop, race)),
 }

@@ -1,0 +1,21 @@
+"""Runs a workflow on the real engine and store, in simulated time and under faults."""
+
+from mas_actors.testing.faults import FAULT_KINDS, Fault, FaultKind
+from mas_actors.testing.ledger import Call
+from mas_actors.testing.oversight import NO_ANSWER
+from mas_actors.testing.simulation import Simulation
+from mas_actors.testing.store import Crash, FaultyStore
+from mas_actors.testing.trial import Trial, Violation
+
+__all__ = [
+    "FAULT_KINDS",
+    "NO_ANSWER",
+    "Call",
+    "Crash",
+    "Fault",
+    "FaultKind",
+    "FaultyStore",
+    "Simulation",
+    "Trial",
+    "Violation",
+]
