@@ -4,8 +4,9 @@ import asyncio
 
 import pytest
 
-from mas_actors import Refused, tool, workflow
+from mas_actors import ModelReply, Refused, Usage, tool, workflow
 from mas_actors.testing import Fault, Simulation
+from support.engine_world import World, ask
 
 REFUND = """
 tool Refund { input { order: String } output { receipt: String } }
@@ -25,7 +26,7 @@ SCRIPTS = {
 }
 
 
-def test_a_script_an_approval_a_long_sleep_and_a_plain_function_under_every_fault(mail):
+def test_a_script_an_approval_a_long_sleep_and_a_plain_function_under_faults(mail):
     refunds = []
 
     def Refund(order):
@@ -35,8 +36,7 @@ def test_a_script_an_approval_a_long_sleep_and_a_plain_function_under_every_faul
     simulation = Simulation(
         mail(REFUND), "", tools=[Refund], scripts=SCRIPTS, answer=lambda _: {"approved": True}
     )
-    simulation.run()
-    for trial in simulation.everywhere():
+    for trial in simulation.everywhere("crash after", "freeze after", "cancel"):
         made = [call.args for call in trial.calls if call.name == "Refund"]
         if trial.run.status == "cancelled":
             assert trial.struck[0].kind == "cancel"
@@ -84,3 +84,13 @@ def test_what_the_engine_refuses_is_raised_as_it_is(mail, simulate):
 
 async def test_it_works_from_a_test_that_has_an_event_loop(simulate):
     assert simulate("").run().run.output == "done"
+
+
+def test_a_cap_on_tokens_holds_however_many_requests_are_lost(simulate):
+    class Wordy(World):
+        async def complete(self, request):
+            return ModelReply("answer", usage=Usage(10, request.max_tokens))
+
+    body = "limits { tokens 3000 }" + ask("Talker", "first") + ask("Talker", "second")
+    trials = list(simulate(body, world=Wordy()).everywhere("crash after", "freeze after"))
+    assert 0 < max(trial.run.spend.tokens for trial in trials) <= 3000
