@@ -93,6 +93,8 @@ class Interruptible:
         del self._token._blocks[self]
         if self._timer:
             self._timer.cancel()
+        if error is None and not self._fired:
+            return
         for _ in range(self._fired):
             self._task.uncancel()
         if isinstance(error, asyncio.CancelledError) and not self._task.cancelling():

@@ -54,6 +54,7 @@ class Journal:
         "_post",
         "_sealed",
         "_sealed_at",
+        "_time",
         "_unsealed",
         "first_seq",
         "is_claimed",
@@ -79,6 +80,7 @@ class Journal:
         self.observer: Observer | None = None
         self._extras: Extras | None = None
         self._post = post
+        self._time = SURROUNDINGS.get().time
         self._latest: dict[tuple[Subject, str], Event] = {}
         self._unsealed: list[Event] = []
         self._sealed: Sequence[Event] = ()
@@ -123,7 +125,7 @@ class Journal:
         return self.observer.inside(call) if self.observer else _UNOBSERVED
 
     def add(self, kind: Kind, path: str, data: dict[str, Any]) -> Event:
-        event = Event(self._next_seq, SURROUNDINGS.get().time(), kind, path, data)
+        event = Event(self._next_seq, self._time(), kind, path, data)
         self._next_seq += 1
         self._unsealed.append(event)
         if subject := SUBJECTS.get(kind):
