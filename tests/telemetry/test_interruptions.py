@@ -8,6 +8,7 @@ from itertools import count
 import pytest
 
 from mas_actors import Engine, RunFailed, ToolError, tool
+from mas_actors.surroundings import SURROUNDINGS, Surroundings
 from support.engine_store import Crash, faulty
 from support.traces import Traces
 
@@ -84,8 +85,10 @@ async def test_no_span_is_lost_whichever_commit_is_the_last(owner):
     assert fatal > 4
 
 
-async def test_spans_outlast_a_second_death_soon_after_a_late_takeover(owner, monkeypatch):
+async def test_spans_outlast_a_second_death_soon_after_a_late_takeover(owner):
     await owner("r", lambda store, events: events[-1].path.endswith("/bad"))
-    monkeypatch.setattr("mas_actors.journal.journal.time", lambda: time.time() + 3600)
+    before = SURROUNDINGS.set(Surroundings(time=lambda: time.time() + 3600))
     await owner("r", lambda store, events: events[-1].path == "last")
-    assert whole(await owner("r"))["step put"] == 2
+    spans = await owner("r")
+    SURROUNDINGS.reset(before)
+    assert whole(spans)["step put"] == 2
