@@ -14,7 +14,11 @@ MAX_JSON_ITEMS = 2**21
 _STRING_OR_ITEM = re.compile(r'"(?:[^"\\]++|\\.)*+"?|([,\[{])', re.DOTALL)
 _USE_STRAIGHT_QUOTES = 'JSON takes straight double quotes, "…"'
 _CLOSED_WRONGLY = re.compile(r"[“”]\s*[,:}\]]")
-_WRONG_QUOTES = tuple("“”„‘’'")  # noqa: RUF001
+_HABITS = {
+    tuple("“”„‘’'"): _USE_STRAIGHT_QUOTES,  # noqa: RUF001
+    ("//", "/*", "#"): "JSON has no comments",
+    ("```",): "a Markdown fence is no part of JSON",
+}
 
 
 class JsonNumber(Decimal):
@@ -53,8 +57,15 @@ def _has_too_many_items(text: str) -> bool:
 
 
 def _cause(error: json.JSONDecodeError) -> str:
-    if error.doc.startswith(_WRONG_QUOTES, error.pos):
-        return _USE_STRAIGHT_QUOTES
+    """What a person did, where the parser only says what it expected."""
+    before = error.doc[max(0, error.pos - 200) : error.pos].rstrip()
+    if not before and error.pos == len(error.doc):
+        return "it is empty"
+    for starts, cause in _HABITS.items():
+        if error.doc.startswith(starts, error.pos):
+            return cause
+    if before.endswith(",") and error.doc.startswith(("]", "}"), error.pos):
+        return "JSON takes no comma after the last item"
     found = error.doc[error.pos : error.pos + 1]
     if found.isspace() and not found.isascii():
         return f"U+{ord(found):04X} looks like a space, but is not one"

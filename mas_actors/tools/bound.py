@@ -7,7 +7,7 @@ from decimal import Decimal
 from functools import partial
 from typing import Any
 
-from mas_actors.tools.conversion import from_python, to_python
+from mas_actors.tools.conversion import from_python, from_python_unmeasured, to_python
 from mas_actors.tools.threads import Threads
 from mas_compiler import ir
 from mas_compiler.builder.annotations import NO_DEFAULT
@@ -35,6 +35,7 @@ class BoundTool:
         self._threads = threads
         self._is_flat = all(type_ in _HELD_AS for type_ in fields.values())
         self._gives_nothing = plan.declared.output == ir.Schema()
+        self._convert = from_python_unmeasured if _is_small(plan.declared.output) else from_python
         self._conversions = {
             name: annotation
             for name, annotation in annotations.items()
@@ -57,7 +58,7 @@ class BoundTool:
     def output(self, run_id: str, args: Value, returned: Any) -> Value:
         if returned is None and self._gives_nothing:
             returned = {}
-        return from_python(returned, partial(self._contract.accept, run_id, args))
+        return self._convert(returned, partial(self._contract.accept, run_id, args))
 
     async def in_thread(self, arguments: dict[str, Any], running: "Future[None]") -> Any:
         """`running` lasts until the thread ends, which may be long after this is cancelled."""
@@ -73,6 +74,12 @@ class BoundTool:
         returned = await self._threads.run(call)
         # A plain decorator around a coroutine function looks synchronous from outside.
         return await returned if inspect.isawaitable(returned) else returned
+
+
+def _is_small(type_: ir.Type) -> bool:
+    if isinstance(type_, ir.Schema):
+        return all(_is_small(field.type) for field in type_.fields)
+    return type_ in (ir.BOOL, ir.INT, ir.DECIMAL, ir.FLOAT)
 
 
 def _is_held_as(type_: ir.Type, annotation: Any) -> bool:

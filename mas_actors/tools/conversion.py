@@ -62,6 +62,14 @@ def from_python(value: Any, check: Callable[[Any], Value]) -> Value:
     return checked
 
 
+def from_python_unmeasured(value: Any, check: Callable[[Any], Value]) -> Value:
+    """For a type that has no large values."""
+    try:
+        return check(value)
+    except Invalid:
+        return check(_made_plain(value))
+
+
 def _made_plain(value: Any) -> Any:
     try:
         return plain(value)

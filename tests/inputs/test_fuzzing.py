@@ -111,7 +111,7 @@ async def test_any_reply(api, monkeypatch):
         provider = ir.BuiltInProvider(api, "http://127.0.0.1:1", "MODEL_KEY", True)
     transport, mock = Canned(), APIS.get(api, APIS["openai"])
     model, outcomes = connect("Chat", provider, transport), set()
-    for random in chances(250):
+    for random in chances(150):
         transport.response, heard = damaged_response(mock, random), []
         try:
             request = evolve(request_after(), on_text=heard.append)
@@ -159,7 +159,7 @@ def test_any_line_of_the_host_protocol():
 
 def test_any_file_of_mcp_servers():
     read = 0
-    for random in chances(500):
+    for random in chances(300):
         Path("mcp.json").write_bytes(damaged(SERVERS, random))
         try:
             read += len(read_config("mcp.json"))

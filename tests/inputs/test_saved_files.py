@@ -111,6 +111,9 @@ def test_another_encoding_is_named(name, encoding, cause):
     [
         ("{“a”: 1}", "straight double quotes"),
         ('{"a": "b”, "c": 1}', "straight double quotes"),
+        ('{"a": 1,\n}', "no comma after the last item"),
+        ("// Saved today\n{}", "no comments"),
+        ("\n", "it is empty"),
         ('{"a": 1, "a": 2}', 'the key "a" appears twice'),
         ('{"a":\u00a01}', "U.00A0 looks like a space"),
     ],
