@@ -96,6 +96,19 @@ async def test_an_input_may_reach_the_limit_and_not_pass_it(db, mail):
             await engine.run(workflow, "x" * (MOST + 1))
 
 
+async def test_a_large_part_is_measured_once_however_often_it_is_used(db, mail, monkeypatch):
+    measured = []
+    monkeypatch.setattr("mas_compiler.sizes._length", lambda scalar: measured.append(scalar) or 1)
+    workflow = mail("""schema Rows { rows: List<Decimal> } schema Turn { of: Rows  n: Decimal }
+        workflow W { input Rows output Int
+          for n in input.rows max 500 {
+            let turn = Turn { of: input, n: n } yield turn.n save as ns }
+          finish with len(ns) }""")
+    async with Engine(db) as engine:
+        assert await engine.run(workflow, {"rows": list(range(500))}) == 500
+    assert 500 <= len(measured) <= 5 * 500
+
+
 async def test_an_answer_or_a_signal_that_is_too_large_changes_nothing(db, mail):
     workflow = mail("""workflow W { input Int output Json
         step a { ask Json { prompt "?" } save as a }

@@ -8,7 +8,7 @@ from typing import TypeAlias
 from mas_compiler import ir
 from mas_compiler.ir.expressions import spell
 from mas_compiler.plan import operators
-from mas_compiler.sizes import measured, measured_record
+from mas_compiler.sizes import list_of, record_of
 from mas_compiler.validator import Findings
 from mas_compiler.values import Checker, Invalid, Value
 
@@ -103,7 +103,7 @@ class Evaluators:
                 test, yes, no = self.compile(when), self.compile(then), self.compile(otherwise)
                 return lambda frame: yes(frame) if test(frame) else no(frame)
             case ir.Items(items):
-                return self._applying(expression, lambda *values: measured([*values]), items)
+                return self._applying(expression, list_of, items)
             case ir.Record():
                 return self._literal(expression)
             case ir.Format(parts):
@@ -183,7 +183,7 @@ class Evaluators:
 
 
 def _measuring(build: Evaluate) -> Evaluate:
-    return lambda frame: measured_record(build(frame))
+    return lambda frame: record_of(build(frame))
 
 
 def _naming(expression: ir.Expression, invalid: Invalid) -> Invalid:
