@@ -8,6 +8,7 @@ from pathlib import Path
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from inputs.mutation import EFFORT
 from mas_actors import CompileError, Workflow, load
 
 PROGRAM = """
@@ -47,7 +48,7 @@ JSON = st.recursive(
     max_leaves=5,
 )
 
-quickly = settings(max_examples=250, suppress_health_check=list(HealthCheck))
+quickly = settings(max_examples=250 * EFFORT, suppress_health_check=list(HealthCheck))
 
 
 def assert_compiles_or_explains(compile_, given):
