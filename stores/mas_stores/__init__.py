@@ -21,6 +21,7 @@ from mas_stores.records import (
     Wait,
 )
 from mas_stores.store import DEFAULT_LEASE, Store
+from mas_stores.waits import same_json
 
 __all__ = [
     "DEFAULT_LEASE",
@@ -46,4 +47,5 @@ __all__ = [
     "Transition",
     "Unavailable",
     "Wait",
+    "same_json",
 ]

@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager
-from pathlib import Path
 from typing import Any, Protocol, TypeAlias
+
+from mas_stores.schema import schema_statements as schema_statements
 
 Row: TypeAlias = Sequence[Any]
 Statement: TypeAlias = tuple[str, Sequence[object]]
@@ -72,9 +73,6 @@ class Database(Protocol):
     async def close(self) -> None: ...
 
 
-FORMAT = 1
-
-
 async def write_in_turn(database: Database, statements: Sequence[Statement], notify: bool) -> None:
     if len(statements) == 1 and not notify:
         await database.write(*statements[0])
@@ -84,14 +82,3 @@ async def write_in_turn(database: Database, statements: Sequence[Statement], not
             await session.query(sql, params)
         if notify:
             await session.notify()
-
-
-def schema_statements() -> list[str]:
-    script = Path(__file__).with_name("schema.sql").read_text("utf-8")
-    return [statement for statement in script.split(";\n") if statement.strip()]
-
-
-def other_format(where: object, found: int) -> str:
-    return (
-        f"{where} is in format {found}, and this engine reads format {FORMAT}; upgrade mas-actors"
-    )

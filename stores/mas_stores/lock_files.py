@@ -14,13 +14,17 @@ SWEEP_AFTER = 60
 
 
 class LockFile:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, database: Path) -> None:
         self.id = os.urandom(8).hex()
         self._path = folder / self.id
         self._lock = _lock(self._path)
         try:
-            folder.mkdir(mode=0o700, exist_ok=True)
+            with suppress(FileExistsError):
+                folder.mkdir(mode=0o700)
+                folder.chmod(0o700)
+                _give_to_owner_of(database, folder)
             self._lock.acquire()
+            _give_to_owner_of(database, self._path)
         except OSError as error:
             raise StoreError(f"cannot make a lock file in {folder}: {error.strerror}") from error
 
@@ -48,5 +52,13 @@ def sweep(folder: Path) -> None:
                 path.unlink()
 
 
+def _give_to_owner_of(database: Path, path: Path) -> None:
+    """As SQLite does with its side files, so that a command run as root locks no service out."""
+    if os.name == "posix" and os.geteuid() == 0:
+        owned = database.stat()
+        with suppress(PermissionError):
+            os.chown(path, owned.st_uid, owned.st_gid, follow_symlinks=False)
+
+
 def _lock(path: Path) -> FileLock:
-    return FileLock(path, blocking=False, thread_local=False)
+    return FileLock(path, mode=0o600, blocking=False, thread_local=False)

@@ -1,7 +1,8 @@
 """SQLite, in WAL mode with `synchronous=FULL`. Any number of processes may share the file."""
 
 import asyncio
-import os
+import logging
+import math
 import sqlite3
 import time
 from collections.abc import AsyncIterator, Callable, Sequence
@@ -11,23 +12,17 @@ from typing import Any, Self, TypeVar, cast
 
 import aiosqlite
 
-from mas_stores import lock_files
-from mas_stores.database import (
-    FORMAT,
-    Presence,
-    Row,
-    Session,
-    Statement,
-    other_format,
-    schema_statements,
-)
+from mas_stores import lock_files, sqlite_file
+from mas_stores.database import Presence, Row, Session, Statement
 from mas_stores.errors import Conflict, StoreError, Unavailable
 
-APPLICATION_ID = int.from_bytes(b"MASA")
+logger = logging.getLogger("mas_actors")
+
 # Short enough to act on an answer within 100 ms, long enough to idle under 1% of a core.
 POLL_INTERVAL = 0.065
 QUIET_AFTER = 1.0
 BUSY_TIMEOUT = 1.0
+WARN_AFTER = 10.0
 
 _SETTINGS = (
     "synchronous=FULL",
@@ -39,10 +34,6 @@ _SETTINGS = (
 )
 _BUSY = {sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_PROTOCOL}
 _OUTAGES = {sqlite3.SQLITE_IOERR, sqlite3.SQLITE_FULL, sqlite3.SQLITE_NOMEM}
-_IDENTITY = """
-    SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master)
-    FROM pragma_application_id, pragma_user_version"""
-
 
 T = TypeVar("T")
 
@@ -79,6 +70,7 @@ class _Connection:
         """Waits for as long as another process holds the file: contention is not a fault."""
         # aiosqlite has no public way to run several statements in one visit to its thread.
         connection: Any = self._connection
+        warn_at = time.monotonic() + WARN_AFTER
         while True:
             try:
                 return cast(T, await connection._execute(work, connection._conn, *arguments))
@@ -89,6 +81,9 @@ class _Connection:
                 if code not in _BUSY:
                     kind = Unavailable if code in _OUTAGES else StoreError
                     raise kind(f"cannot use {self._path}: {error}") from error
+            if time.monotonic() > warn_at:
+                warn_at = math.inf
+                logger.warning("another process holds %s; runs wait until it lets go", self._path)
             await asyncio.sleep(0.01)
 
     async def serialize(self) -> None:
@@ -121,7 +116,7 @@ class SqliteDatabase:
     @classmethod
     async def open(cls, path: Path) -> Self:
         """Makes the file if there is none. One that is not ours is refused untouched."""
-        _create_private(path)
+        sqlite_file.make_ready(path)
         async with AsyncExitStack() as on_failure:
             writer = await _Connection.open(path)
             on_failure.push_async_callback(writer.close)
@@ -171,7 +166,7 @@ class SqliteDatabase:
                 return
 
     async def announce(self) -> Presence:
-        presence = lock_files.LockFile(self._locks)
+        presence = lock_files.LockFile(self._locks, self._path)
         lock_files.sweep(self._locks)
         return presence
 
@@ -194,39 +189,8 @@ class SqliteDatabase:
         await self._writer.close()
 
     async def _prepare(self) -> None:
-        is_new = await self._is_new(self._writer)
+        is_new = await self._writer.in_thread(sqlite_file.is_new, self._path)
         for setting in _SETTINGS:
             await self.write(f"PRAGMA {setting}")
-        if not is_new:
-            return
-        async with self.transaction() as session:
-            if await self._is_new(session):
-                for statement in schema_statements():
-                    await session.query(statement)
-                await session.query(f"PRAGMA application_id={APPLICATION_ID}")
-                await session.query(f"PRAGMA user_version={FORMAT}")
-
-    async def _is_new(self, session: Session) -> bool:
-        [(application, format_, tables)] = await session.query(_IDENTITY)
-        if not (application or format_ or tables):
-            return True
-        if application != APPLICATION_ID:
-            raise StoreError(f"{self._path} is another program's database; choose a new file")
-        if format_ != FORMAT:
-            raise StoreError(other_format(self._path, format_))
-        return False
-
-
-def _create_private(path: Path) -> None:
-    """Runs hold prompts and customers' data, so a new file is its owner's alone."""
-    if path.is_dir():
-        raise StoreError(f"cannot open {path}: it is a folder")
-    # Closing a file that this process has open in SQLite would drop SQLite's locks on it.
-    try:
-        os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
-    except FileExistsError:
-        pass
-    except FileNotFoundError as error:
-        raise StoreError(f"cannot open {path}: there is no folder {path.parent}") from error
-    except OSError as error:
-        raise StoreError(f"cannot open {path}: {error.strerror}") from error
+        if is_new:
+            await self._writer.in_thread(sqlite_file.create_tables, self._path)

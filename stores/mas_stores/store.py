@@ -101,6 +101,15 @@ class Store:
             labels[run][name] = value
         return labels
 
+    async def add_labels(self, run: int, labels: Mapping[str, str]) -> None:
+        """A name that the run has keeps its value, and a pruned run gets none."""
+        sql = (
+            "INSERT INTO labels SELECT key, ?, ? FROM runs WHERE key = ? AND pruned_at IS NULL "
+            f"{self._database.for_update} ON CONFLICT DO NOTHING"
+        )
+        additions = [(sql, (name, value, run)) for name, value in labels.items()]
+        await self._database.write_all(additions, notify=False)
+
     async def program(self, version: str) -> bytes:
         sql = "SELECT document FROM programs WHERE version = ?"
         for (document,) in await self._database.read(sql, (version,)):

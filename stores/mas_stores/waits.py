@@ -1,5 +1,6 @@
 """Waits and signals. One transaction, holding the run's row, decides how each wait ends."""
 
+import json
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from typing import Literal
@@ -28,6 +29,11 @@ _WAKE = f"""
         due_at = CASE WHEN status IN {WAITINGS} THEN ? ELSE due_at END,
         status = CASE WHEN status IN {WAITINGS} THEN 'queued' ELSE status END
     WHERE key = ?"""
+
+
+def same_json(left: bytes, right: bytes) -> bool:
+    """A client that sends a value again may put its objects' members in another order."""
+    return len({json.dumps(json.loads(text), sort_keys=True) for text in (left, right)}) == 1
 
 
 class _Settlement:
@@ -119,8 +125,8 @@ class Waits:
         async with self._holding(run) as settlement:
             session = settlement.session
             sql = "SELECT name, value FROM signals WHERE run = ? AND key = ?"
-            for sent in await session.query(sql, (run, key)):
-                return "repeated" if tuple(sent) == (name, value) else "conflicting"
+            for sent_name, sent in await session.query(sql, (run, key)):
+                return "repeated" if sent_name == name and same_json(sent, value) else "conflicting"
             if not settlement.is_listening:
                 return "too late"
             await session.query(

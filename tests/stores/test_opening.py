@@ -62,3 +62,26 @@ async def test_another_programs_tables_are_refused(request, db):
     run_sql(request, db, sqlite="CREATE TABLE runs (n INT)", postgres=postgres)
     with pytest.raises(StoreError, match="another program's"):
         await Store.open(db)
+
+
+@pytest.mark.parametrize(
+    ("change", "part"),
+    [
+        ("DROP TABLE {}memories", "memories"),
+        ("ALTER TABLE {}runs DROP COLUMN note", "runs"),
+        ("ALTER TABLE {}pages ADD COLUMN extra TEXT", "pages"),
+        ("DROP INDEX {}waits_by_key", "waits_by_key"),
+    ],
+)
+async def test_our_format_with_other_tables_is_refused(request, db, change, part):
+    await (await Store.open(db)).close()
+    run_sql(request, db, sqlite=change.format(""), postgres=change.format("mas_actors."))
+    with pytest.raises(StoreError, match=f"claims format 1, but its `{part}`"):
+        await Store.open(db)
+
+
+async def test_a_table_that_someone_added_does_no_harm(request, db, connect):
+    await (await Store.open(db)).close()
+    added = "CREATE TABLE {}replicated (n INT PRIMARY KEY)"
+    run_sql(request, db, sqlite=added.format(""), postgres=added.format("mas_actors."))
+    assert await (await connect(db)).runs(Filter(), 1) == []

@@ -4,9 +4,10 @@ import traceback
 
 import pytest
 
-from mas_stores import Store, StoreError, Unavailable
-from support.polling import becomes
-from support.store_commits import created
+from mas_stores import Answer, Store, StoreError, Unavailable, Wait
+from mas_stores.postgres.database import _Session
+from support.polling import becomes, eventually
+from support.store_commits import created, page
 
 SECRET = "hunter2"
 CUT_OFF = """SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity
@@ -101,3 +102,24 @@ async def test_owners_get_that_lease_whenever_every_connection_is_lost(db, conne
     slow_to_return.end()
     (await observer.claims.announce()).end()
     assert await observer.claims.is_present(slow_to_return.id)
+
+
+async def test_withdrawing_a_race_while_it_is_answered_does_not_deadlock(
+    store, other, cluster, monkeypatch
+):
+    """The answer holds the second wait and wants the first. The owner wants both, in order."""
+
+    async def pause_between_the_waits(session, sql, params=()):
+        if sql.startswith("UPDATE waits SET outcome = 'withdrawn'"):
+            withdrawal.append(asyncio.create_task(other.write([page(1, 3, withdrawn=[1, 2])])))
+            await eventually(lambda: cluster.sql("SELECT 1 FROM pg_locks WHERE NOT granted"))
+        return await query(session, sql, params)
+
+    waits = [Wait(1, seq, f"branch{seq}", "input", b"{}", race=1) for seq in (1, 2)]
+    await store.write([created(1, owner="me"), page(1, 2, waits=waits)])
+    query, withdrawal = _Session.query, []
+    monkeypatch.setattr(_Session, "query", pause_between_the_waits)
+    assert await store.waits.answer(await store.run("r1"), waits[1], Answer(b"true"))
+    await withdrawal[0]
+    settled = await store.waits.by_seq(1, [1, 2])
+    assert [wait.outcome for wait in settled] == ["withdrawn", "answered"]

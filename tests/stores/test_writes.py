@@ -80,3 +80,19 @@ async def test_recovery_skips_the_pages_that_were_summed_up(store):
     for commit in (created(1), page(1, 2), page(1, 3), page(1, 4), summary, page(1, 6)):
         await store.write([commit])
     assert [needed.seq for needed in await store.needed_pages(1)] == [1, 2, 5, 6]
+
+
+async def test_a_signal_sent_again_may_give_its_members_in_another_order(store):
+    await store.write([created(1)])
+    values = b'{"a":1,"b":[{"c":2,"d":3}]}', b'{"b":[{"d":3,"c":2}],"a":1}', b'{"a":1,"b":[]}'
+    outcomes = [await store.waits.signal(1, "news", value, "key") for value in values]
+    assert outcomes == ["sent", "repeated", "conflicting"]
+
+
+async def test_labels_can_be_added_but_not_changed_or_given_to_a_pruned_run(store):
+    await store.write([created(1, labels={"a": "old"}), created(2, owner="me")])
+    await store.write([moved(2, 2, "completed")])
+    await store.prune(0)
+    for run in (1, 2):
+        await store.add_labels(run, {"a": "new", "b": "new"})
+    assert await store.labels([1, 2]) == {1: {"a": "old", "b": "new"}}

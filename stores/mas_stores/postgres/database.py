@@ -12,25 +12,22 @@ from urllib.parse import urlsplit
 
 import asyncpg
 
-from mas_stores.database import (
-    FORMAT,
-    Presence,
-    Row,
-    Session,
-    Statement,
-    other_format,
-    schema_statements,
-    write_in_turn,
-)
+from mas_stores.database import Presence, Row, Session, Statement, write_in_turn
 from mas_stores.errors import StoreError
 from mas_stores.postgres.faults import translated
 from mas_stores.postgres.watch import CHANNEL, Lock, Watch, made_at
+from mas_stores.schema import FORMAT, check_format, check_layout, schema_statements
 
 POOL_SIZE = 8
 PATIENCE = 60
 
 _ONE_AT_A_TIME = int.from_bytes(b"mas-act")
 _WIDER_TYPES = {"INTEGER": "BIGINT", "REAL": "DOUBLE PRECISION", "BLOB": "BYTEA"}
+_LAYOUT = """
+    SELECT relname, attname FROM pg_class
+    LEFT JOIN pg_attribute ON attrelid = oid AND relkind <> 'i' AND attnum > 0 AND NOT attisdropped
+    WHERE relnamespace = to_regnamespace('mas_actors') AND relkind IN ('r', 'p', 'i')
+    ORDER BY attnum"""
 _CLOCKS = """
     SELECT CAST(extract(epoch FROM clock_timestamp()) AS FLOAT),
            CAST(extract(epoch FROM pg_postmaster_start_time()) AS FLOAT)"""
@@ -151,17 +148,18 @@ class PostgresDatabase:
             self._pool.terminate()
 
     async def _prepare(self) -> None:
-        tables = "SELECT tablename FROM pg_tables WHERE schemaname = 'mas_actors'"
         async with self.transaction() as session:
             await session.serialize()
-            found = {name for (name,) in await session.query(tables)}
-            if not found:
+            layout = [(name, column) for name, column in await session.query(_LAYOUT)]
+            if not layout:
                 await _create_schema(session)
-            elif "format" not in found:
+                return
+            is_ours = ("format", "version") in layout
+            formats = await session.query("SELECT version FROM format") if is_ours else ()
+            if len(formats) != 1:
                 raise StoreError("the schema mas_actors in this database is another program's")
-            [(format_,)] = await session.query("SELECT version FROM format")
-            if format_ != FORMAT:
-                raise StoreError(other_format("this database", format_))
+            check_format("this database", formats[0][0])
+            check_layout("this database", layout)
 
 
 async def _create_schema(session: Session) -> None:

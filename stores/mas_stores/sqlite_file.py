@@ -1,0 +1,97 @@
+"""Making a SQLite file, and telling whether one is ours without changing it."""
+
+import os
+import sqlite3
+import stat
+from contextlib import closing, suppress
+from pathlib import Path
+
+from mas_stores import schema
+from mas_stores.errors import StoreError
+
+APPLICATION_ID = int.from_bytes(b"MASA")
+
+_IDENTITY = """
+    SELECT application_id, user_version, page_size, (SELECT count(*) FROM sqlite_master)
+    FROM pragma_application_id, pragma_user_version, pragma_page_size"""
+_LAYOUT = """
+    SELECT part.name, field.name FROM sqlite_master AS part
+    LEFT JOIN pragma_table_info(part.name) AS field
+    WHERE part.type IN ('table', 'index') ORDER BY field.cid"""
+
+
+def make_ready(path: Path) -> None:
+    """Makes the file if there is none, and refuses one that opening for writing would change."""
+    real = Path(os.path.realpath(path))
+    try:
+        _create(real)
+        found = real.stat()
+        if not stat.S_ISREG(found.st_mode):
+            what = "a folder" if stat.S_ISDIR(found.st_mode) else "not a file"
+            raise StoreError(f"cannot open {path}: it is {what}")
+        if not found.st_size:
+            # Runs hold prompts and customers' data. SQLite gives its side files the same mode.
+            with suppress(PermissionError):
+                real.chmod(0o600)
+        elif _size(f"{real}-wal") or _size(f"{real}-journal"):
+            _check_before_recovery(path)
+    except FileNotFoundError as error:
+        raise StoreError(f"cannot open {path}: there is no folder {real.parent}") from error
+    except OSError as error:
+        raise StoreError(f"cannot open {path}: {error.strerror}") from error
+
+
+def is_new(connection: sqlite3.Connection, path: Path) -> bool:
+    """Raises `StoreError` unless the database is empty, or ours and in our format."""
+    [(application, format_, page_size, tables)] = connection.execute(_IDENTITY).fetchall()
+    # SQLite would fill a last page with zeros, and write over a file of one byte.
+    if _size(path) % page_size and not _size(f"{path.resolve()}-wal"):
+        raise StoreError(f"{path} is not a database, or is one that has been cut short")
+    if not (application or format_ or tables):
+        return True
+    if application != APPLICATION_ID:
+        raise StoreError(f"{path} is another program's database; choose a new file")
+    schema.check_format(path, format_)
+    schema.check_layout(path, connection.execute(_LAYOUT).fetchall())
+    return False
+
+
+def create_tables(connection: sqlite3.Connection, path: Path) -> None:
+    with connection:
+        connection.execute("BEGIN IMMEDIATE")
+        if is_new(connection, path):
+            for statement in schema.schema_statements():
+                connection.execute(statement)
+            connection.execute(f"PRAGMA application_id={APPLICATION_ID}")
+            connection.execute(f"PRAGMA user_version={schema.FORMAT}")
+
+
+def _create(path: Path) -> None:
+    # Closing a file that this process has open in SQLite would drop SQLite's locks on it.
+    with suppress(FileExistsError):
+        os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
+
+
+def _size(path: str | Path) -> int:
+    try:
+        return Path(path).stat().st_size
+    except FileNotFoundError:
+        return 0
+
+
+def _check_before_recovery(path: Path) -> None:
+    """A connection that may write would apply the log of a program that crashed.
+
+    One that may not cannot undo a half-written transaction, and then the file is read as it lies.
+    """
+    for access in ("mode=ro", "immutable=1"):
+        try:
+            uri = f"{path.as_uri()}?{access}"
+            with closing(sqlite3.connect(uri, timeout=0, uri=True)) as connection:
+                is_new(connection, path)
+            return
+        except sqlite3.Error as error:
+            if error.sqlite_errorcode in (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT):
+                raise StoreError(f"cannot use {path}: {error}") from error
+            if error.sqlite_errorcode != sqlite3.SQLITE_READONLY_ROLLBACK:
+                return  # It is in use, most likely. The connection that writes will find out.
