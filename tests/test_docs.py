@@ -78,6 +78,18 @@ def test_every_event_kind_is_listed():
         assert f"`{kind}`" in manual or re.search(rf"\| `{prefix}\.` \|.*`{verb}`", manual), kind
 
 
+@pytest.mark.parametrize("page", ["docs/guarantees.md", "tests/field_faults/README.md"])
+def test_each_promise_names_tests_that_exist(page):
+    sources = "".join(file.read_text("utf-8") for file in ROOT.glob("tests/**/test_*.py"))
+    tests = set(re.findall(r"^(?:async )?def (test_\w+)", sources, re.MULTILINE))
+    rows = re.findall(r"^\| .*\n(?!\|-)", (ROOT / page).read_text("utf-8"), re.MULTILINE)
+    assert rows
+    for row in rows:
+        named = set(re.findall(r"`(test_\w+)`", row))
+        assert named, row
+        assert not named - tests
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):

@@ -1,0 +1,1 @@
+from engine.conftest import db, engine, flow, world  # noqa: F401
