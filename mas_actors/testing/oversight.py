@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any, Final, TypeAlias
 
 from mas_actors import errors
@@ -47,14 +48,15 @@ class Operator:
         return True
 
     async def _resolve(self, item: Pending, *, is_at_work: bool) -> None:
-        engine, call = self._engine, self._ledger.effect_at(item.path)
+        resolve = partial(self._engine.resolve, self._run_id, item.path)
+        call = self._ledger.effect_at(item.path)
         with suppress(errors.Refused):  # The call may still be running, so it is for later.
             if call is None:
-                await engine.resolve(self._run_id, item.path, retry=True, force=not is_at_work)
+                await resolve(retry=True, force=not is_at_work)
+            elif call.ended and not call.error:
+                try:
+                    await resolve(output={} if call.result is None else call.result)
+                except errors.Malformed:
+                    await resolve(fail=True)
             elif call.ended or not is_at_work:
-                if call.ended and not call.error:
-                    with suppress(errors.Malformed):
-                        output = {} if call.result is None else call.result
-                        return await engine.resolve(self._run_id, item.path, output=output)
-                await engine.resolve(self._run_id, item.path, fail=True)
-        return None
+                await resolve(fail=True)
