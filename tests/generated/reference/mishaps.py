@@ -27,6 +27,7 @@ class Mishaps:
     @classmethod
     def of(cls, events):
         lost, unfinished, aborted, given_up = Counter(), Counter(), set(), set()
+        too_late = set()
         for event in events:
             if event.kind in BEGINNINGS:
                 unfinished[event.path] += 1
@@ -35,12 +36,14 @@ class Mishaps:
             elif event.kind == "tool.completed":
                 lost[event.path] -= 1
             elif event.kind == "tool.failed":
-                given_up.add(event.path)
+                # If this owner saw the call go wrong, its doubt is ending the run already.
+                (too_late if unfinished[event.path] else given_up).add(event.path)
             elif event.kind == "tool.aborted":
                 aborted.add(event.path)
             elif event.kind == "execution.resumed":
                 lost.update(+unfinished)
                 unfinished.clear()
+                given_up |= too_late
         errors = [event.data.get("error") for event in events if event.kind in LAST_WORDS]
         winners = frozenset(error["path"] for error in errors if error)
         return cls(lost, frozenset(aborted), frozenset(given_up), winners)
