@@ -15,7 +15,7 @@ from mas_compiler.ir.codec import from_json
 from mas_compiler.jsontext import encode_json
 from mas_compiler.values import Check, Invalid
 from mas_compiler.workflow import Workflow
-from mas_stores import ENDED, RESOLUTION, Answer, Conflict, Run, Store, Wait
+from mas_stores import ENDED, RESOLUTION, Answer, Conflict, Run, Store, Wait, same_json
 
 Action: TypeAlias = Literal["output", "retry", "fail"]
 
@@ -97,7 +97,8 @@ class Answers:
         if earlier is None:
             return False
         try:
-            is_same = _encoded(value, self._check_for(earlier), earlier.path) == earlier.answer
+            given = _encoded(value, self._check_for(earlier), earlier.path)
+            is_same = same_json(given, earlier.answer or b"null")
         except errors.Malformed:
             is_same = False
         if is_same and path in (None, earlier.path):

@@ -67,7 +67,7 @@ async def reclaim(
     totals.owner = owner
     totals.deaths = 0 if last.kind in _LEFT_IN_ORDER else totals.deaths + 1
     if last.kind == "execution.ended":
-        totals.forgiven = claimed.seq
+        totals.forgiven, totals.forgiven_at = claimed.seq, claimed.time
     if run.top_up:
         _raise_caps(journal, last, orjson.loads(run.top_up))
     journal.extras.transition = Transition("running", owner, run.notices, host.store.now())

@@ -29,6 +29,7 @@ from mas_actors.operations import Operations
 from mas_actors.redaction import Redact
 from mas_actors.submission import (
     GivenLimits,
+    add_labels,
     admit,
     ceilings,
     check_run_id,
@@ -203,7 +204,7 @@ class Engine(Operations):
         if begun:
             active = begun if isinstance(begun, ActiveRun) else None
             return RunHandle(run_id, dispatcher, active, workflow, is_new=True)
-        run = await self._attach(workflow, input, run_id)
+        run = await self._attach(workflow, input, run_id, labels)
         if run.status not in ("completed", "cancelled"):
             dispatcher.lend(run.key, workflow)
         return await self._continue(run, home, workflow)
@@ -224,7 +225,7 @@ class Engine(Operations):
             run_id, lambda: dispatcher.enqueue(admit(workflow, run_id, input, labels, traceparent))
         )
         if not begun:
-            await self._attach(workflow, input, run_id)
+            await self._attach(workflow, input, run_id, labels)
         dispatcher.stirred.set()
         return RunHandle(run_id, dispatcher, None, workflow, takes_up=False, is_new=bool(begun))
 
@@ -282,10 +283,14 @@ class Engine(Operations):
                 return None
             # Only its key was taken, by another process in the same microsecond.
 
-    async def _attach(self, workflow: Workflow[Any, Any], given: Any, run_id: str) -> Run:
+    async def _attach(
+        self, workflow: Workflow[Any, Any], given: Any, run_id: str, labels: Labels
+    ) -> Run:
         archive = self._dispatcher.archive
         run = await archive.whole_run(run_id)
         check_same(run, await archive.workflow(run), await archive.input(run), workflow, given)
+        if labels is not None:
+            await add_labels(self._dispatcher.store, run, labels)
         return run
 
     async def _continue(

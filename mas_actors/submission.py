@@ -21,7 +21,7 @@ from mas_compiler.jsontext import encode_json
 from mas_compiler.plan.operators import same
 from mas_compiler.values import Invalid, Value
 from mas_compiler.workflow import Workflow
-from mas_stores import Run
+from mas_stores import Run, Store
 
 GivenLimits: TypeAlias = ir.Limits | Mapping[str, int | float | str | Decimal]
 
@@ -123,6 +123,17 @@ def check_same(
         pass
     message = f"run {run.id} exists with other input; give that input, or another id"
     raise errors.Refused(errors.IMMUTABLE, message)
+
+
+async def add_labels(store: Store, run: Run, given: Mapping[str, str]) -> None:
+    """A label that was dropped would make `erase` miss the run."""
+    given, held = check_labels(given), (await store.labels([run.key]))[run.key]
+    for name, value in given.items():
+        if held.get(name, value) != value:
+            message = f"run {run.id} exists with another value for the label `{name}`"
+            raise errors.Refused(errors.IMMUTABLE, message)
+    if len(check_labels({**held, **given})) > len(held):
+        await store.add_labels(run.key, given)
 
 
 def read_duration(duration: str | timedelta) -> float:

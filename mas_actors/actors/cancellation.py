@@ -97,7 +97,9 @@ class Interruptible:
             return
         for _ in range(self._fired):
             self._task.uncancel()
-        if isinstance(error, asyncio.CancelledError) and not self._task.cancelling():
+        is_ours = isinstance(error, asyncio.CancelledError) and not self._task.cancelling()
+        del self._task  # It keeps what is raised here, whose traceback keeps this block.
+        if is_ours:
             if not self._fired:
                 raise RuntimeError("something that it awaited was cancelled") from error
             raise Aborted if self._noticed else Overdue

@@ -63,12 +63,16 @@ class Uncertain(Final):
     def __init__(self, message: str, path: str, *, had_siblings: bool) -> None:
         super().__init__(errors.UNCERTAIN, message, path)
         self.had_siblings = had_siblings
-        self.cause: Failure = self
+        self._cause: Failure | None = None
+
+    @property
+    def cause(self) -> Failure:
+        return self._cause or self
 
     def caused_by(self, failure: Failure) -> "Uncertain":
         """The call was cut short by this failure, which is the one to report."""
         if self.cause is self:
-            self.cause = failure
+            self._cause = failure
         return self
 
 

@@ -17,6 +17,7 @@ _CARRIED: dict[str, type] = {
     "script_places": dict,
     "raised": dict,
     "forgiven": int,
+    "forgiven_at": float,
     "kept": int,
     "deaths": int,
     "late_effects": list,
@@ -32,7 +33,8 @@ class Meter(Protocol):
 class Totals:
     """Spend is by the path of a scope with caps, where the run's own is `""`.
 
-    Failures recorded before event `forgiven` are void, because the run was resumed since.
+    Failures recorded before event `forgiven` are void, because the run was resumed since,
+    at the time `forgiven_at`.
     `late_effects` has the paths of effectful calls that succeeded after a deadline.
     `kept` is the last event that work which spans a restart may not sum up.
     `raised` has the caps that an operator topped up, by path without its indexes.
@@ -44,6 +46,7 @@ class Totals:
     script_places: dict[str, int] = Factory(dict)
     raised: Mapping[str, Mapping[str, float]] = _NONE_RAISED
     forgiven: int = 0
+    forgiven_at: float = 0
     kept: int = 0
     late_effects: Sequence[str] = ()
     unsealed_bytes: int = 0

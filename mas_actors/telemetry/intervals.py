@@ -46,7 +46,7 @@ class Intervals:
 
     def __init__(self) -> None:
         self.resumed = 0
-        self._resumed_at = self._last_time = 0.0
+        self.resumed_at = self._last_time = 0.0
         self._scopes: dict[str, Event] = {}
         self._stops: dict[str, Event] = {}
         self._calls: dict[tuple[Work, str], Event] = {}
@@ -74,12 +74,10 @@ class Intervals:
         elif kind == "execution.ended":
             return [self._scope(scope, self._stops.get(scope, event)) for scope in self._scopes]
         elif kind == "execution.resumed":
-            return self._resume(event)
+            return self._resume()
         return []
 
-    def _resume(self, event: Event) -> list[Interval]:
-        if event.seq <= self.resumed:
-            self._resumed_at = event.time
+    def _resume(self) -> list[Interval]:
         self._stops.clear()  # What an earlier owner gave up goes on.
         lost = [key for key in self._calls if key[0] != "wait"]
         return [self._end_call(work, path, None) for work, path in lost]
@@ -93,7 +91,7 @@ class Intervals:
 
     def _scope(self, path: str, end: Event) -> Interval:
         start, name = self._scopes[path], self._name_of_scope(path)
-        began = max(start.time, self._resumed_at)
+        began = max(start.time, self.resumed_at)
         if path:
             parent = self._around(path.rpartition("/")[0])
             return Interval("step", name, parent, start, end, began, end.time)

@@ -124,6 +124,7 @@ class RunObserver:
     def recall(self, events: Iterable[Event]) -> list[Interval]:
         """Takes in what earlier owners did."""
         self._intervals.resumed = self._totals.forgiven
+        self._intervals.resumed_at = self._totals.forgiven_at
         return list(self._intervals.add(events))
 
     async def recall_after_death(self, events: AsyncIterable[Event]) -> None:

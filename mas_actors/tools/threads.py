@@ -36,9 +36,12 @@ class Threads:
                 threading.Thread(target=self._work, name="mas-actors tool", daemon=True).start()
             self._jobs.put(partial(copy_context().run, _call, function, outcome))
             value, error = await outcome
-        if error:
-            raise error
-        return value
+        try:
+            if error:
+                raise error
+            return value
+        finally:
+            del error, outcome  # The traceback keeps this frame, and a cycle would keep both.
 
     def _take_idle(self) -> bool:
         with self._counting:
@@ -64,14 +67,15 @@ class Threads:
 
 def _call(function: Callable[[], Any], outcome: "asyncio.Future[Any]") -> Callable[[], object]:
     """Returns what tells the loop. An error goes as a value, since a future refuses some."""
-    result: tuple[Any, BaseException | None]
+    call_soon = outcome.get_loop().call_soon_threadsafe
     try:
-        result = function(), None
+        return partial(call_soon, _settle, outcome, (function(), None))
     except BaseException as error:
-        result = None, error
+        return partial(call_soon, _settle, outcome, (None, error))
+    finally:
+        del outcome  # Nor may this frame lead back to the error.
 
-    def settle() -> None:
-        if not outcome.done():
-            outcome.set_result(result)
 
-    return partial(outcome.get_loop().call_soon_threadsafe, settle)
+def _settle(outcome: "asyncio.Future[Any]", result: tuple[Any, BaseException | None]) -> None:
+    if not outcome.done():
+        outcome.set_result(result)

@@ -89,3 +89,11 @@ async def test_filters_and_ids_are_matched_literally(engine, flow):
     assert await engine.runs(workflow=odd) == []
     assert (await failure_of(engine.runs(status=odd))).code == "TMAS2004"
     assert [run.id for run in await engine.runs(workflow="Main", status="completed")] == [odd]
+
+
+async def test_attaching_adds_labels_and_refuses_to_change_one(engine, flow):
+    await engine.run(flow(""), "", run_id="r", labels={"shop": "a"})
+    await engine.submit(flow(""), "", run_id="r", labels={"customer": "c1"})
+    changing = engine.run(flow(""), "", run_id="r", labels={"customer": "c2"})
+    assert (await failure_of(changing)).code == "TMAS2001"
+    assert (await engine.show("r")).labels == {"shop": "a", "customer": "c1"}

@@ -134,6 +134,18 @@ async def test_what_a_resume_does_again_gets_spans_of_its_own(desk, engine, trac
     assert traces.lineages() == sorted([*(root + end for end in each), *again])
 
 
+async def test_a_resumed_runs_span_begins_at_the_resume_though_it_waits(
+    desk, engine, traces, broken
+):
+    async with engine() as opened:
+        with pytest.raises(RunFailed):
+            await opened.run(desk(LOOKS % "bad" + "sleep 100ms"), "", run_id="r1")
+        broken.clear()
+        await opened.resume("r1")
+    failed, resumed = traces.named("invoke_workflow Desk")
+    assert failed.end_time <= resumed.start_time
+
+
 async def test_work_that_is_given_up_still_gets_its_span(desk, engine, traces):
     late_failure = f"branch {{ sleep 50ms {LOOKS % 'bad'} }}"
     body = f"try {{ parallel {{ {ASKS % ('a', 'a')} {late_failure} }} }} catch error {{}}"

@@ -204,3 +204,10 @@ async def test_a_repeat_may_give_its_fields_in_another_order(engine, flow):
     await engine.respond("r", {"a": 1, "b": 2}, key="k")
     await engine.respond("r", {"b": 2, "a": 1}, key="k")
     await refusal(engine.respond("r", {"b": 1, "a": 2}, key="k"))
+
+
+async def test_a_repeated_json_answer_may_give_its_members_in_another_order(engine, flow):
+    await pending_after(engine.run(flow(question("q", answer="Json")), "in", run_id="r"))
+    await engine.respond("r", {"a": 1, "b": 2}, key="k")
+    await engine.respond("r", {"b": 2, "a": 1}, key="k")
+    assert "something else" in await refusal(engine.respond("r", {"a": True, "b": 2}, key="k"))
