@@ -182,7 +182,7 @@ class Archive:
             return pending
         document = (await self.workflow(run)).document
         schema = json_schema(document.tools[pending.tool].output, document.types)
-        return evolve(pending, schema=schema, seq=wait.seq)
+        return evolve(pending, schema=schema)
 
     async def _latest(self, run: Run) -> tuple[dict[str, Any], dict[str, Any], dict[str, float]]:
         """The run's ending, spend and raised caps, read from the end of its journal."""

@@ -8,7 +8,7 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-OBJECTS_BETWEEN_COLLECTIONS = 50_000
+OBJECTS_BETWEEN_COLLECTIONS = 10_000
 
 # What the versions of Python start with. Any other number is the host's choice, and stands.
 _DEFAULTS = (700, 2000)

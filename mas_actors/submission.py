@@ -45,6 +45,10 @@ def check_run_id(run_id: str | None) -> str:
     if run_id is None:
         return f"{time.time_ns() // 1_000_000:x}{os.urandom(5).hex()}"
     check_text(id=run_id)
+    if {".", ".."} & set(run_id.split("/")):
+        raise errors.Malformed(
+            errors.INVALID, "`id` cannot have `.` or `..` as a part: URLs drop them"
+        )
     return run_id
 
 

@@ -110,7 +110,8 @@ class Worker:
         for due_at, by, name in sorted(due):
             if (left := due_at - self._store.now()) > 0:
                 return left
-            if room := self._room():
+            # Room that has come free since the orphans had their turn is theirs too.
+            if not self._gone and (room := self._room()):
                 owner = await self._dispatcher.identity.vouch()
                 refused = self._refused_versions
                 await self._take_up(await self._claims.reserve_due(owner, by, name, refused, room))

@@ -30,7 +30,9 @@ async def execute(source, **names):
 async def test_the_readmes_program_is_short_and_returns_its_own_type():
     [program] = blocks("README.md", "python")
     client = (await execute(*blocks("docs/models.md", "python")))["Client"]()
-    names = await execute(program, my_client=client)
+    # The manual's own client stands in for OpenAI.
+    offline = program.replace('"runs.db"', '"runs.db", providers={"Main": client}')
+    names = await execute(offline, client=client)
     assert names["advice"] == names["Advice"](umbrella=True)
     assert len([line for line in program.splitlines() if line]) < 15
 

@@ -19,6 +19,7 @@ from mas_actors.errors import Refused, RunWaiting
 from mas_compiler import ir
 from mas_compiler.diagnostics import suggest
 from mas_compiler.ir.declarations import simple_name
+from mas_compiler.text import composed
 
 if TYPE_CHECKING:
     from mas_actors.engine import Engine
@@ -174,7 +175,7 @@ def check_script_names(scripts: dict[str, Any], *documents: ir.Document) -> None
     declared = [name for document in documents for name in (*document.agents, *document.providers)]
     known = {*declared, *map(simple_name, declared)}
     for name in scripts:
-        if name not in known:
+        if composed(name) not in map(composed, known):
             hint = suggest(name, known, "remove it")
             raise Mistake(f"--script: the workflow has no agent or provider `{name}`; {hint}")
 

@@ -32,7 +32,7 @@ def main(folder: Path) -> None:
     job = pickle.loads((folder / JOB_FILE).read_bytes())
     Meter.probing = job.probing
     # mas-actors would set this for itself, so every peer gets it too.
-    gc.set_threshold(50_000)
+    gc.set_threshold(10_000)
     readings = asyncio.run(job.work(job.postgres or folder / DATABASE_FILE))
     # A file, because the engines are free to print.
     (folder / READINGS_FILE).write_text(json.dumps(readings))

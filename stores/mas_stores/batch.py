@@ -32,7 +32,8 @@ _TRANSITION = f"""
         owner = change.owner,
         updated_at = change.at,
         note = NULL,
-        top_up = CASE WHEN change.owner IS NULL THEN runs.top_up END,
+        top_up = CASE WHEN change.owner IS NULL OR runs.notices > change.notices
+            THEN runs.top_up END,
         status = CASE
             WHEN change.status IN {ENDINGS} THEN change.status
             WHEN runs.status = 'cancelling' THEN runs.status

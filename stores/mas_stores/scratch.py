@@ -7,8 +7,9 @@ from contextlib import asynccontextmanager
 from itertools import count
 from time import time
 
-from mas_stores.database import Presence, Row, Session, Statement, schema_statements, write_in_turn
+from mas_stores.database import Presence, Row, Session, Statement, write_in_turn
 from mas_stores.errors import Conflict, StoreError
+from mas_stores.schema import schema_statements
 
 
 class _Connection:

@@ -153,7 +153,11 @@ class Store:
                 (None if run.exclusive else now, now, run.key),
             )
             if top_up:
-                sql = f"UPDATE runs SET top_up = ? WHERE key = ? AND status NOT IN {ENDINGS}"
+                # As a notice, so that a claim which has not seen it does not clear it.
+                sql = (
+                    "UPDATE runs SET top_up = ?, notices = notices + 1 "
+                    f"WHERE key = ? AND status NOT IN {ENDINGS}"
+                )
                 await session.query(sql, (top_up, run.key))
             if queued and run.exclusive:
                 await turns.join(session, run.key, run.exclusive, now)

@@ -24,7 +24,7 @@ def test_an_option_that_cannot_be_used_is_refused(options, message):
         Engine("runs.db", **options)
 
 
-@pytest.mark.parametrize(("hosts", "meanwhile"), [(700, 50_000), (123, 123)])
+@pytest.mark.parametrize(("hosts", "meanwhile"), [(700, 10_000), (123, 123)])
 async def test_engines_leave_the_collector_as_they_found_it(db, hosts, meanwhile):
     original = gc.get_threshold()
     gc.set_threshold(hosts)
@@ -36,3 +36,12 @@ async def test_engines_leave_the_collector_as_they_found_it(db, hosts, meanwhile
         assert gc.get_threshold()[0] == hosts
     finally:
         gc.set_threshold(*original)
+
+
+@pytest.mark.parametrize("run_id", [".", "..", "a/../b"])
+async def test_an_id_that_no_url_could_name_is_refused(db, mail, run_id):
+    async with Engine(db) as engine:
+        with pytest.raises(Refused, match="URLs drop them"):
+            await engine.run(
+                mail("workflow W { input Int output Int finish with 1 }"), 1, run_id=run_id
+            )
