@@ -39,7 +39,7 @@ from mas_actors.telemetry.observer import Telemetry
 from mas_actors.tools.binder import McpServers, ToolBinder
 from mas_actors.worker import Worker
 from mas_compiler.workflow import Workflow
-from mas_stores import DEFAULT_LEASE, ENDED, Conflict, Run, Store
+from mas_stores import DEFAULT_LEASE, ENDED, Conflict, Run, Store, Unavailable
 
 if TYPE_CHECKING:
     from opentelemetry.metrics import MeterProvider
@@ -116,6 +116,7 @@ class Engine(Operations):
         self._redact = redact
         self._grace = grace
         self._lease = lease
+        self._is_glancing = False
         # A crowd of new runs comes in as fast as it can be stored, and takes no memory before.
         self._starting = asyncio.Semaphore(MOST_RUNS_IN_BATCH)
         self._telemetry = Telemetry(tracer_provider, meter_provider, redact, trace_payloads)
@@ -191,15 +192,20 @@ class Engine(Operations):
 
         With `keep`, this engine wakes the run after each wait, even if nobody awaits it.
         """
-        dispatcher, run_id = self._dispatcher, check_run_id(run_id)
+        dispatcher, is_named, run_id = self._dispatcher, run_id is not None, check_run_id(run_id)
         await _prepare(workflow)
         owner = await dispatcher.identity.vouch()
         home = self._home(owner, keep=keep)
-        begun = await self._begin(
-            run_id,
-            lambda: dispatcher.create(
-                admit(workflow, run_id, input, labels, traceparent), owner, home
-            ),
+        is_stored = is_named and await self._is_seen_at_a_glance(run_id, workflow)
+        begun = (
+            None
+            if is_stored
+            else await self._begin(
+                run_id,
+                lambda: dispatcher.create(
+                    admit(workflow, run_id, input, labels, traceparent), owner, home
+                ),
+            )
         )
         if begun:
             active = begun if isinstance(begun, ActiveRun) else None
@@ -260,6 +266,21 @@ class Engine(Operations):
     def _home(self, owner: str, *, keep: bool) -> str | None:
         self._dispatcher.has_adopted |= keep
         return owner if keep else None
+
+    async def _is_seen_at_a_glance(self, run_id: str, workflow: Workflow[Any, Any]) -> bool:
+        """An idle engine looks first: a read is far cheaper than a new run that collides.
+
+        A busy one would pay for a read with every run, and exclusive runs would lose their order.
+        """
+        if self._dispatcher.active or self._is_glancing or workflow.plan.exclusive:
+            return False
+        self._is_glancing = True
+        try:
+            return await self._dispatcher.store.run(run_id) is not None
+        except Unavailable:
+            return False
+        finally:
+            self._is_glancing = False
 
     async def _begin(
         self, run_id: str, create: Callable[[], ActiveRun | Journal]

@@ -42,6 +42,14 @@ def _fetch(connection: sqlite3.Connection, sql: str, params: Sequence[object]) -
     return connection.execute(sql, params).fetchall()
 
 
+def _set_up(connection: sqlite3.Connection, path: Path) -> None:
+    is_new = sqlite_file.is_new(connection, path)
+    for setting in _SETTINGS:
+        connection.execute(f"PRAGMA {setting}")
+    if is_new:
+        sqlite_file.create_tables(connection, path)
+
+
 def _transact(connection: sqlite3.Connection, statements: Sequence[Statement]) -> None:
     with connection:
         if len(statements) > 1:
@@ -123,7 +131,7 @@ class SqliteDatabase:
             reader = await _Connection.open(path)
             on_failure.push_async_callback(reader.close)
             database = cls(path, writer, reader)
-            await database._prepare()
+            await writer.in_thread(_set_up, path)
             on_failure.pop_all()
         return database
 
@@ -187,10 +195,3 @@ class SqliteDatabase:
     async def close(self) -> None:
         await self._reader.close()
         await self._writer.close()
-
-    async def _prepare(self) -> None:
-        is_new = await self._writer.in_thread(sqlite_file.is_new, self._path)
-        for setting in _SETTINGS:
-            await self.write(f"PRAGMA {setting}")
-        if is_new:
-            await self._writer.in_thread(sqlite_file.create_tables, self._path)
