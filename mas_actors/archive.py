@@ -88,8 +88,7 @@ class Archive:
     def program(self, workflow: Workflow[Any, Any]) -> Program:
         """The workflow as it is stored. It is also kept at hand, to spare compiling it again."""
         encoded = workflow.encoded
-        if workflow.version not in self._workflows:
-            self._remember(workflow)
+        self.remember(workflow)
         return Program(workflow.version, encoded)
 
     async def workflow(self, run: Run) -> Workflow[Any, Any]:
@@ -102,7 +101,7 @@ class Archive:
             workflow = await asyncio.to_thread(_planned, stored) if is_large else _planned(stored)
         except (ValueError, CompileError) as error:
             raise StoreError(f"the stored workflow of run {run.id} is damaged: {error}") from None
-        self._remember(workflow)
+        self.remember(workflow)
         return workflow
 
     async def input(self, run: Run) -> Any:
@@ -162,8 +161,10 @@ class Archive:
             absent=_absences(run, ending, spend),
         )
 
-    def _remember(self, workflow: Workflow[Any, Any]) -> None:
+    def remember(self, workflow: Workflow[Any, Any]) -> None:
         """The oldest makes room, as a host may generate workflows without end."""
+        if workflow.version in self._workflows:
+            return
         if len(self._workflows) >= VERSIONS_AT_HAND:
             del self._workflows[next(iter(self._workflows))]
         self._workflows[workflow.version] = workflow

@@ -309,6 +309,7 @@ class Engine(Operations):
     ) -> Run:
         archive = self._dispatcher.archive
         run = await archive.whole_run(run_id)
+        archive.remember(workflow)  # If it is the stored one, that needs no compiling.
         check_same(run, await archive.workflow(run), await archive.input(run), workflow, given)
         if labels is not None:
             await add_labels(self._dispatcher.store, run, labels)

@@ -56,7 +56,7 @@ class Account:
     def reading(self) -> Spend:
         if self._since is not None:
             now = self.clock.now()
-            self.spent["time"] = round(self.spent.get("time", 0) + now - self._since, 6)
+            self.spent["time"] = round((self.spent.get("time", 0) + now - self._since) * 1e6) / 1e6
             self._since = now
         return self.spent
 

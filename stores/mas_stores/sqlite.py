@@ -42,10 +42,12 @@ def _fetch(connection: sqlite3.Connection, sql: str, params: Sequence[object]) -
     return connection.execute(sql, params).fetchall()
 
 
-def _set_up(connection: sqlite3.Connection, path: Path) -> None:
-    is_new = sqlite_file.is_new(connection, path)
+def _set_up(connection: sqlite3.Connection, path: Path, is_ours: bool) -> None:
+    is_new = not is_ours and sqlite_file.is_new(connection, path)
     for setting in _SETTINGS:
         connection.execute(f"PRAGMA {setting}")
+    # Only a connection that has read the log, and may write, clears it away when it closes.
+    connection.execute("PRAGMA schema_version").fetchall()
     if is_new:
         sqlite_file.create_tables(connection, path)
 
@@ -64,9 +66,11 @@ class _Connection:
         self._connection = connection
 
     @classmethod
-    async def open(cls, path: Path) -> Self:
+    async def open(cls, path: Path, mode: str) -> Self:
         try:
-            connection = await aiosqlite.connect(path, isolation_level=None, timeout=BUSY_TIMEOUT)
+            connection = await aiosqlite.connect(
+                f"{path.as_uri()}?mode={mode}", uri=True, isolation_level=None, timeout=BUSY_TIMEOUT
+            )
         except sqlite3.Error as error:
             raise StoreError(f"cannot open {path}: {error}") from error
         return cls(path, connection)
@@ -124,16 +128,16 @@ class SqliteDatabase:
     @classmethod
     async def open(cls, path: Path) -> Self:
         """Makes the file if there is none. One that is not ours is refused untouched."""
-        sqlite_file.make_ready(path)
+        has_log = sqlite_file.make_ready(path)
         async with AsyncExitStack() as on_failure:
-            writer = await _Connection.open(path)
-            on_failure.push_async_callback(writer.close)
-            reader = await _Connection.open(path)
+            reader = await _Connection.open(path, "ro" if has_log else "rw")
             on_failure.push_async_callback(reader.close)
-            database = cls(path, writer, reader)
-            await writer.in_thread(_set_up, path)
+            is_ours = has_log and await reader.in_thread(sqlite_file.is_ours_before_recovery, path)
+            writer = await _Connection.open(path, "rw")
+            on_failure.push_async_callback(writer.close)
+            await writer.in_thread(_set_up, path, is_ours)
             on_failure.pop_all()
-        return database
+        return cls(path, writer, reader)
 
     def now(self) -> float:
         return time.time()

@@ -20,8 +20,8 @@ _LAYOUT = """
     WHERE part.type IN ('table', 'index') ORDER BY field.cid"""
 
 
-def make_ready(path: Path) -> None:
-    """Makes the file if there is none, and refuses one that opening for writing would change."""
+def make_ready(path: Path) -> bool:
+    """Makes the file if there is none. True if it has a log, which a writer would apply."""
     real = Path(os.path.realpath(path))
     try:
         _create(real)
@@ -33,8 +33,7 @@ def make_ready(path: Path) -> None:
             # Runs hold prompts and customers' data. SQLite gives its side files the same mode.
             with suppress(PermissionError):
                 real.chmod(0o600)
-        elif _size(f"{real}-wal") or _size(f"{real}-journal"):
-            _check_before_recovery(path)
+        return bool(found.st_size and (_size(f"{real}-wal") or _size(f"{real}-journal")))
     except FileNotFoundError as error:
         raise StoreError(f"cannot open {path}: there is no folder {real.parent}") from error
     except OSError as error:
@@ -79,19 +78,17 @@ def _size(path: str | Path) -> int:
         return 0
 
 
-def _check_before_recovery(path: Path) -> None:
-    """A connection that may write would apply the log of a program that crashed.
+def is_ours_before_recovery(read_only: sqlite3.Connection, path: Path) -> bool:
+    """Refuses what is not, as a connection that may write would apply a crashed program's log.
 
     One that may not cannot undo a half-written transaction, and then the file is read as it lies.
     """
-    for access in ("mode=ro", "immutable=1"):
-        try:
-            uri = f"{path.as_uri()}?{access}"
-            with closing(sqlite3.connect(uri, timeout=0, uri=True)) as connection:
-                is_new(connection, path)
-            return
-        except sqlite3.Error as error:
-            if error.sqlite_errorcode in (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT):
-                raise StoreError(f"cannot use {path}: {error}") from error
-            if error.sqlite_errorcode != sqlite3.SQLITE_READONLY_ROLLBACK:
-                return  # It is in use, most likely. The connection that writes will find out.
+    try:
+        return not is_new(read_only, path)
+    except sqlite3.Error as error:
+        if error.sqlite_errorcode in (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT):
+            raise
+        if error.sqlite_errorcode == sqlite3.SQLITE_READONLY_ROLLBACK:
+            with closing(sqlite3.connect(f"{path.as_uri()}?immutable=1", uri=True)) as as_it_lies:
+                is_new(as_it_lies, path)
+    return False  # It is in use, most likely. The connection that writes will find out.
