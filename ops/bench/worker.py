@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import json
+import os
 import pickle
 import sys
 from collections.abc import Awaitable, Callable
@@ -13,6 +14,8 @@ from adapters import Database
 from figures import Readings
 from meter import Meter
 
+# mas-actors spaces out cycle collections by itself. This does the same for every peer.
+THRESHOLD_VARIABLE = "BENCH_GC_THRESHOLD"
 JOB_FILE = "job.pickle"
 DATABASE_FILE = "runs.sqlite"
 READINGS_FILE = "readings.json"
@@ -31,8 +34,8 @@ class Job:
 def main(folder: Path) -> None:
     job = pickle.loads((folder / JOB_FILE).read_bytes())
     Meter.probing = job.probing
-    # mas-actors would set this for itself, so every peer gets it too.
-    gc.set_threshold(10_000)
+    if threshold := os.environ.get(THRESHOLD_VARIABLE):
+        gc.set_threshold(int(threshold))
     readings = asyncio.run(job.work(job.postgres or folder / DATABASE_FILE))
     # A file, because the engines are free to print.
     (folder / READINGS_FILE).write_text(json.dumps(readings))
