@@ -21,6 +21,7 @@ from mas_actors.identity import Identity
 from mas_actors.journal.journal import Journal
 from mas_actors.journal.watching import Watches
 from mas_actors.journal.writer import MOST_RUNS_IN_BATCH
+from mas_actors.latch import Latch
 from mas_actors.models.adapters import MessageAdapter
 from mas_actors.models.binder import ModelBinder
 from mas_actors.models.messages import ModelClient
@@ -116,7 +117,7 @@ class Engine(Operations):
         self._redact = redact
         self._grace = grace
         self._lease = lease
-        self._is_glancing = False
+        self._glance: Latch | None = None
         # A crowd of new runs comes in as fast as it can be stored, and takes no memory before.
         self._starting = asyncio.Semaphore(MOST_RUNS_IN_BATCH)
         self._telemetry = Telemetry(tracer_provider, meter_provider, redact, trace_payloads)
@@ -196,7 +197,7 @@ class Engine(Operations):
         await _prepare(workflow)
         owner = await dispatcher.identity.vouch()
         home = self._home(owner, keep=keep)
-        is_stored = is_named and await self._is_seen_at_a_glance(run_id, workflow)
+        is_stored = await self._is_seen_at_a_glance(run_id if is_named else None)
         begun = (
             None
             if is_stored
@@ -267,20 +268,24 @@ class Engine(Operations):
         self._dispatcher.has_adopted |= keep
         return owner if keep else None
 
-    async def _is_seen_at_a_glance(self, run_id: str, workflow: Workflow[Any, Any]) -> bool:
+    async def _is_seen_at_a_glance(self, run_id: str | None) -> bool:
         """An idle engine looks first: a read is far cheaper than a new run that collides.
 
-        A busy one would pay for a read with every run, and exclusive runs would lose their order.
+        A busy one would pay for a read with every run.
         """
-        if self._dispatcher.active or self._is_glancing or workflow.plan.exclusive:
+        if self._glance:
+            await self._glance.wait()  # So that runs are made in the order of their calls.
             return False
-        self._is_glancing = True
+        if run_id is None or self._dispatcher.active:
+            return False
+        self._glance = glance = Latch()
         try:
             return await self._dispatcher.store.run(run_id) is not None
         except Unavailable:
             return False
         finally:
-            self._is_glancing = False
+            self._glance = None
+            glance.open()
 
     async def _begin(
         self, run_id: str, create: Callable[[], ActiveRun | Journal]

@@ -1,3 +1,4 @@
+import asyncio
 import functools
 import gc
 
@@ -45,3 +46,10 @@ async def test_an_id_that_no_url_could_name_is_refused(db, mail, run_id):
             await engine.run(
                 mail("workflow W { input Int output Int finish with 1 }"), 1, run_id=run_id
             )
+
+
+async def test_runs_that_start_together_are_listed_in_the_order_of_their_calls(db, mail):
+    workflow, ids = mail("workflow W { input Int output Int finish with 1 }"), list("abcde")
+    async with Engine(db) as engine:
+        await asyncio.gather(*(engine.run(workflow, 1, run_id=run_id) for run_id in ids))
+        assert [run.id for run in await engine.runs()] == ids[::-1]
