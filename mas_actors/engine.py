@@ -193,21 +193,18 @@ class Engine(Operations):
 
         With `keep`, this engine wakes the run after each wait, even if nobody awaits it.
         """
-        dispatcher, is_named, run_id = self._dispatcher, run_id is not None, check_run_id(run_id)
+        given_id = run_id
+        dispatcher, run_id = self._dispatcher, check_run_id(run_id)
         await _prepare(workflow)
         owner = await dispatcher.identity.vouch()
         home = self._home(owner, keep=keep)
-        is_stored = await self._is_seen_at_a_glance(run_id if is_named else None)
-        begun = (
-            None
-            if is_stored
-            else await self._begin(
-                run_id,
-                lambda: dispatcher.create(
-                    admit(workflow, run_id, input, labels, traceparent), owner, home
-                ),
-            )
-        )
+
+        def create() -> ActiveRun | Journal:
+            submission = admit(workflow, run_id, input, labels, traceparent)
+            return dispatcher.create(submission, owner, home)
+
+        is_stored = await self._is_seen_at_a_glance(given_id)
+        begun = None if is_stored else await self._begin(run_id, create)
         if begun:
             active = begun if isinstance(begun, ActiveRun) else None
             return RunHandle(run_id, dispatcher, active, workflow, is_new=True)
