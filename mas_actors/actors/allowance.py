@@ -104,7 +104,9 @@ class Allowance(Reservation):
         if traffic := super()._worth_waiting_for():
             return traffic
         limit: float = self._model.max_tokens or DEFAULT_MAX_TOKENS
-        prompt, doubt = self._conversation.most_tokens, self._model.unseen.doubt
+        prompt, unseen = self._conversation.most_tokens, self._model.unseen
+        # Requests in flight may have been reserved before a bill showed what is hidden.
+        doubt = max(unseen.doubt, unseen.hidden)
         for account, cap in self._metered:
             others = account.traffic.in_flight["model_calls"]
             # Doubt is never charged, so it can delay a request, but not refuse one.
