@@ -2,6 +2,10 @@
 
 The most that the request could be billed is charged before it leaves, and corrected when the
 bill is known. So a request that is lost in a crash stays charged.
+
+A provider may bill for a prompt that it hides. Room is kept for that doubt while the request is in
+flight, but never charged, so it can delay a request and not refuse one. Requests whose bills
+have no bound go one at a time, so that only one of them can pass a cap.
 """
 
 from decimal import Decimal
@@ -27,7 +31,10 @@ class Allowance(Reservation):
     __slots__ = (
         "_conversation",
         "_cost",
+        "_doubt",
         "_is_short",
+        "_is_unbounded",
+        "_kept",
         "_metered",
         "_model",
         "_rates",
@@ -47,7 +54,9 @@ class Allowance(Reservation):
             for cap in ("tokens", "cost")
             if cap in account.caps and (cap == "tokens" or model.tariff)
         ]
-        self._is_short = False
+        self._is_short = self._is_unbounded = False
+        self._doubt = 0
+        self._kept: list[tuple[Traffic, str, Decimal]] = []
         self._tokens = 0
         self._cost: Decimal | None = None
         self.max_tokens = model.max_tokens
@@ -62,16 +71,44 @@ class Allowance(Reservation):
 
     def bill(self, tokens: int, cost: Decimal | None) -> None:
         """Replaces what was reserved."""
+        if tokens:
+            self._judge(tokens, cost)
+        self._charge(tokens, cost)
+
+    def refund(self) -> None:
+        super().refund()
+        self._charge(0, None)
+
+    def settle(self) -> None:
+        for traffic, cap, doubt in self._kept:
+            with exactly():
+                traffic.doubt[cap] -= doubt
+            if self._is_unbounded:
+                traffic.has_unbounded = False
+        super().settle()
+
+    def _judge(self, tokens: int, cost: Decimal | None) -> None:
+        """What the bill tells of the model. The prompt's bound has any hidden one by now."""
+        unseen, tariff = self._model.unseen, self._model.tariff
+        unseen.smallest_bill = min(unseen.smallest_bill or tokens, tokens)
+        if not self._metered:
+            return
+        assert self.max_tokens
+        prompt = self._conversation.most_tokens
+        if tokens > prompt + self.max_tokens:
+            unseen.is_erratic = True
+        if tokens > self._tokens + self._doubt and not self._is_unbounded:
+            unseen.is_erratic = True
+        if tariff and cost and self._cost is not None and cost > self._cost:
+            unseen.is_erratic |= cost > highest_cost(tariff, prompt, self.max_tokens)
+
+    def _charge(self, tokens: int, cost: Decimal | None) -> None:
         budget = self._scope.budget
         budget.charge("tokens", tokens - self._tokens)
         if cost is not None or self._cost is not None:
             with exactly():
                 budget.charge_cost((cost or 0) - (self._cost or Decimal()))
         self._tokens, self._cost = tokens, cost
-
-    def refund(self) -> None:
-        super().refund()
-        self.bill(0, None)
 
     def _spend(self, path: str) -> None:
         limit = wanted = self._model.max_tokens or DEFAULT_MAX_TOKENS
@@ -90,7 +127,24 @@ class Allowance(Reservation):
         super()._spend(path)
         if self._metered:
             self.max_tokens, tariff = limit, self._model.tariff
-            self.bill(prompt + limit, tariff and highest_cost(tariff, prompt, limit))
+            self._charge(prompt + limit, tariff and highest_cost(tariff, prompt, limit))
+            self._keep_room_for_doubt(prompt)
+
+    def _keep_room_for_doubt(self, prompt: int) -> None:
+        self._doubt, self._is_unbounded = self._in_doubt(), self._model.unseen.is_unbounded
+        for account, cap in self._metered if self._scope.concurrent else ():
+            traffic, doubt = account.traffic, Decimal(self._doubt)
+            with exactly():
+                if cap == "cost":
+                    doubt = (
+                        self._rates_after(prompt + self._doubt)[0] - self._rates_after(prompt)[0]
+                    )
+                traffic.doubt[cap] += doubt
+            traffic.has_unbounded |= self._is_unbounded
+            self._kept.append((traffic, cap, doubt))
+
+    def _in_doubt(self) -> int:
+        return 0 if self._conversation.is_measured else self._model.unseen.concealed
 
     def _in_full(self, cap: str, limit: int) -> float:
         """What the request would take of the cap with its whole output limit, to the next cent."""
@@ -104,25 +158,25 @@ class Allowance(Reservation):
         if traffic := super()._worth_waiting_for():
             return traffic
         limit: float = self._model.max_tokens or DEFAULT_MAX_TOKENS
-        prompt, unseen = self._conversation.most_tokens, self._model.unseen
-        # Requests in flight may have been reserved before a bill showed what is hidden.
-        doubt = max(unseen.doubt, unseen.hidden)
+        prompt = self._conversation.most_tokens
         for account, cap in self._metered:
-            others = account.traffic.in_flight["model_calls"]
-            # Doubt is never charged, so it can delay a request, but not refuse one.
-            room = self._room(account, cap, prompt + (doubt * (others + 1) if others else 0))
-            if others and room < limit:
-                return account.traffic
-            limit = min(limit, room)
+            traffic = account.traffic
+            if not traffic.in_flight["model_calls"]:
+                limit = min(limit, self._room(account, cap, prompt))
+                continue
+            is_not_its_turn = traffic.has_unbounded and self._model.unseen.is_unbounded
+            if is_not_its_turn or self._room(account, cap, prompt + self._in_doubt()) < limit:
+                return traffic
         return None
 
     def _room(self, account: Account, cap: str, prompt: int) -> float:
         """How many tokens of output the account could pay for, after a prompt of this size."""
+        spent, doubt = account.spent.get(cap, 0), account.traffic.doubt[cap]
         if cap == "tokens":
-            return float(account.caps[cap] - account.spent.get(cap, 0) - prompt)
+            return float(account.caps[cap] - spent - int(doubt) - prompt)
         with exactly():
             for_prompt, per_token = self._rates_after(prompt)
-            left = Decimal(str(account.caps[cap])) - Decimal(account.spent.get(cap, 0)) - for_prompt
+            left = Decimal(str(account.caps[cap])) - Decimal(spent) - doubt - for_prompt
             if left < 0:
                 return -1
             return int(left // per_token) if per_token else inf

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterator
+from math import inf
 from typing import Any
 
 import orjson
 
 from mas_actors import errors
 from mas_actors.models.prices import Tariff, declared_tariff, listed_tariff
-from mas_actors.models.sizes import FIRST_DOUBT, Unseen, most_tokens
+from mas_actors.models.sizes import Unseen, most_tokens
 from mas_compiler import ir
 from mas_compiler.ir.part import walk
 from mas_compiler.validator.models import sends
@@ -41,10 +42,14 @@ class Billing:
             if value is not None
         }
 
-    def unseen(self) -> Unseen:
-        added = (self._model.options or "") + "".join(_fixed_texts(self._provider))
-        instructions = _ANTHROPICS_INSTRUCTIONS if _speaks_anthropic(self._provider) else 0
-        return Unseen(most_tokens(added) if added else 0, instructions, FIRST_DOUBT)
+    def unseen(self, *, is_hosts: bool) -> Unseen:
+        """Only a vendor's own API is known to put no prompt of any size before ours."""
+        provider = self._provider
+        added = (self._model.options or "") + "".join(_fixed_texts(provider))
+        instructions = _ANTHROPICS_INSTRUCTIONS if _speaks_anthropic(provider) else 0
+        is_vendors = isinstance(provider, ir.BuiltInProvider) and not provider.base_url
+        doubt = 0 if is_vendors and not is_hosts else inf
+        return Unseen(most_tokens(added) if added else 0, instructions, doubt)
 
     def tariff(self, *, is_scripted: bool = False) -> Tariff | None:
         model, provider, cache = self._model, self._provider, self._members.get("cache_control")

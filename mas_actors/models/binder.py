@@ -14,6 +14,7 @@ from mas_actors.models.gate import Gate
 from mas_actors.models.host import HostModel
 from mas_actors.models.messages import ModelClient
 from mas_actors.models.simulated import Script, ScriptedModel, Scripts, SimulatedModel, read_scripts
+from mas_actors.models.sizes import Unseen
 from mas_compiler import ir
 from mas_compiler.ir.declarations import simple_name
 from mas_compiler.ir.limits import Caps
@@ -43,6 +44,7 @@ class ModelBinder:
         self._ceilings = ceilings
         self._resources = resources
         self._gates: dict[tuple[str, ir.Provider], Gate] = {}
+        self._unseen: dict[tuple[object, ...], Unseen] = {}
 
     def bind(
         self,
@@ -90,7 +92,11 @@ class ModelBinder:
         tariff, gate = billing.tariff(), self._gate(name, provider)
         if caps and not isinstance(client, SimulatedModel):
             billing.refuse_if_unbounded(plan.name, caps, tariff)
-        return BoundModel(model, provider, lambda _: client, tariff, gate, billing.unseen())
+        # What one agent's bills show serves all who use that model alike.
+        is_hosts = isinstance(client, HostModel)
+        alike = simple_name(name), provider, is_hosts, model.model, model.options
+        unseen = self._unseen.setdefault(alike, billing.unseen(is_hosts=is_hosts))
+        return BoundModel(model, provider, lambda _: client, tariff, gate, unseen)
 
     def _own_client(self, name: str, provider: ir.Provider) -> ModelClient:
         if not isinstance(provider, ir.BuiltInProvider | ir.HttpProvider):
