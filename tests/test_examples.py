@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from mas_actors import load_provider
 from support import EXAMPLES, ROOT
 
 
@@ -48,6 +49,11 @@ def test_bounds_and_graph_take_a_python_workflow():
     worst = json.loads(python("-m", "mas_actors", "bounds", file, "--json"))
     assert (worst["model_calls"], worst["caps"]["model_calls"]) == (380, 60)
     assert "loop revise, max 3" in python("-m", "mas_actors", "graph", file)
+
+
+def test_a_template_from_a_file_can_be_a_python_agents_provider():
+    provider = load_provider(EXAMPLES / "refund/local_model.mail", "Chat")
+    assert (provider.name, provider.definition.key_variable) == ("Chat", "MODEL_KEY")
 
 
 def test_the_published_schema_is_current():
