@@ -109,6 +109,8 @@ class Archive:
 
     async def ending(self, run: Run) -> Ending | None:
         """`None` if the run has been resumed since its row was read."""
+        if run.is_held:
+            return _held(run)
         event = (await self._page_with(run, LARGEST_COUNT))[-1]
         if event.kind != "execution.ended":
             return None
@@ -149,6 +151,8 @@ class Archive:
         ending, spend, raised = await self._latest(run)
         # The run may have moved on since its row was read. What is shown agrees with the row.
         ending = redacted(ending, self._redact) if ending.get("status") == run.status else {}
+        if run.is_held:
+            ending = _held(run).to_json()
         error, labels = ending.get("error"), await self._store.labels([run.key])
         return RunView(
             **asdict(RunSummary.of(run, labels[run.key])),
@@ -253,6 +257,10 @@ def _planned(stored: bytes) -> Workflow[Any, Any]:
 def _pruned(run: Run) -> errors.Refused:
     message = f"run {run.id} was {run.status} and has been pruned; its id cannot be used again"
     return errors.Refused(errors.EXPIRED, message)
+
+
+def _held(run: Run) -> Ending:
+    return Ending("failed", error={"code": errors.HELD, "message": run.note or "", "path": ""})
 
 
 def _why_idle(run: Run) -> str:

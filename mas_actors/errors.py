@@ -21,6 +21,7 @@ CANCELLED: Final = "TMAS2010"
 TIMED_OUT: Final = "TMAS2011"
 FAILED_ON_PURPOSE: Final = "TMAS2012"
 KILLS_WORKERS: Final = "TMAS2013"
+HELD: Final = "TMAS2014"
 
 
 class RunFailed(Exception):

@@ -1,6 +1,7 @@
 """What can be done to stored runs from any process, with no tools bound."""
 
 import asyncio
+import os
 from collections.abc import AsyncIterator, Mapping
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any, Final, get_args
@@ -20,7 +21,7 @@ from mas_actors.submission import (
     read_duration,
     read_limits,
 )
-from mas_actors.views import Erasure, Need, RunSummary, RunView, Spend, WaitingRun
+from mas_actors.views import Erasure, Need, RunSummary, RunView, Spend, WaitingRun, timestamp
 from mas_compiler.ir.limits import Caps
 from mas_compiler.jsontext import encode_json
 from mas_compiler.workflow import Workflow
@@ -31,6 +32,11 @@ if TYPE_CHECKING:
 
 NOTHING: Final[Any] = object()
 MOST_LISTED = 1000
+
+_WHY_HELD = (
+    "this run is from {}, and may have gone further since; check what its tools have done, "
+    "then `resume` it, which makes every call that is not recorded here, or `cancel` it"
+)
 
 
 class Operations:
@@ -188,6 +194,18 @@ class Operations:
         if not isinstance(key, str):
             raise errors.Malformed(errors.INVALID, "the key of a memory is a string")
         return await self._dispatcher.store.memories.erase(key)
+
+    async def backup(self, file: str | os.PathLike[str]) -> None:
+        """Writes all that the database holds at this moment to a new, private SQLite file.
+
+        In the file, each unfinished or failed run is held, as failed with TMAS2014.
+        """
+        store = self._dispatcher.store
+        await store.back_up(file, _WHY_HELD.format(f"a backup of {timestamp(store.now())}"))
+
+    async def restore(self, file: str | os.PathLike[str]) -> list[str]:
+        """Fills this database, which must be empty. Returns the ids of the runs that are held."""
+        return await self._dispatcher.store.restore(file, _WHY_HELD.format("a copy of a database"))
 
     @property
     def _dispatcher(self) -> Dispatcher:

@@ -1,4 +1,4 @@
-"""Commands that tell a run something, or remove what it holds. They need no tools."""
+"""Commands that tell a run something, or look after what is stored. They need no tools."""
 
 from typing import TYPE_CHECKING
 
@@ -121,8 +121,29 @@ def forget(key: str, db: str) -> None:
     say_json({"forgotten": with_engine(db, lambda engine: engine.forget(key))})
 
 
+@click.command()
+@click.argument("file")
+@database_option
+def backup(file: str, db: str) -> None:
+    """Copy the database to a new file. Workers may go on meanwhile."""
+    with_engine(db, lambda engine: engine.backup(file))
+    tell(f"backed up to {file}")
+
+
+@click.command()
+@click.argument("file")
+@database_option
+def restore(file: str, db: str) -> None:
+    """Fill a new or empty database from a backup, and list the runs that are held."""
+    held = with_engine(db, lambda engine: engine.restore(file), create=True)
+    say_json({"held": held})
+    if held:
+        tell("the held runs may have gone further since; check each, then resume or cancel it")
+    tell("runs begun after the backup are unknown here: submitting one again runs it again")
+
+
 def _what_next(done: str, run_id: str) -> None:
     tell(f"{done}; a worker goes on from here, or: {resume_command(run_id)}")
 
 
-COMMANDS = (respond, signal, resolve, cancel, prune, erase, forget)
+COMMANDS = (respond, signal, resolve, cancel, prune, erase, forget, backup, restore)

@@ -1,7 +1,6 @@
 """Many runs' commits as a few statements. Each statement is a round trip, so few is fast."""
 
-from collections.abc import Iterator, Sequence, Set
-from itertools import chain
+from collections.abc import Sequence, Set
 from operator import attrgetter
 
 from attrs import fields_dict
@@ -9,10 +8,7 @@ from attrs import fields_dict
 from mas_stores.database import Database, Statement
 from mas_stores.memories import additions
 from mas_stores.records import Commit, Page, Run, Wait
-from mas_stores.sql import ENDINGS, marks
-
-# The database keeps each statement that it has compiled, at some hundred bytes a parameter.
-MOST_PARAMETERS = 1024
+from mas_stores.sql import ENDINGS, with_rows
 
 _run_row, _page_row, _wait_row = (attrgetter(*fields_dict(cls)) for cls in (Run, Page, Wait))
 
@@ -57,7 +53,7 @@ def statements(
     commits: Sequence[Commit], stored_versions: Set[str], database: Database
 ) -> list[Statement]:
     pages = [_page_row(commit.page) for commit in commits]
-    appends = _with_rows(_APPEND.format(database.for_update), pages, _PAGE.format(database.blob))
+    appends = with_rows(_APPEND.format(database.for_update), pages, _PAGE.format(database.blob))
     extras = [(commit.page.run, commit.extras) for commit in commits if commit.extras]
     if not extras:
         return list(appends)
@@ -74,25 +70,13 @@ def statements(
     ]
     # Runs are locked before their waits, here as everywhere, so that nothing deadlocks.
     return [
-        *_with_rows("INSERT INTO programs VALUES {} ON CONFLICT DO NOTHING", new_programs),
-        *_with_rows("INSERT INTO runs VALUES {}", [_run_row(new.run) for new in created]),
-        *_with_rows("INSERT INTO labels VALUES {}", labels),
+        *with_rows("INSERT INTO programs VALUES {} ON CONFLICT DO NOTHING", new_programs),
+        *with_rows("INSERT INTO runs VALUES {}", [_run_row(new.run) for new in created]),
+        *with_rows("INSERT INTO labels VALUES {}", labels),
         *appends,
-        *_with_rows(_TRANSITION, changes, _CHANGE),
-        *_with_rows("INSERT INTO waits VALUES {}", waits),
-        *_with_rows(_WITHDRAW, withdrawn, _WAIT),
-        *_with_rows(_UNREAD, withdrawn, _WAIT),
+        *with_rows(_TRANSITION, changes, _CHANGE),
+        *with_rows("INSERT INTO waits VALUES {}", waits),
+        *with_rows(_WITHDRAW, withdrawn, _WAIT),
+        *with_rows(_UNREAD, withdrawn, _WAIT),
         *additions((new for _, more in extras for new in more.exchanges), database.blob),
     ]
-
-
-def _with_rows(
-    template: str, rows: Sequence[Sequence[object]], typed_row: str | None = None
-) -> Iterator[Statement]:
-    """The first row's casts give every row its types. Casts in all would double the cost."""
-    most = MOST_PARAMETERS // len(rows[0]) if rows else 1
-    for start in range(0, len(rows), most):
-        some = rows[start : start + most]
-        row = f"({marks(some[0])})"
-        values = ",".join([typed_row or row, *[row] * (len(some) - 1)])
-        yield template.format(values), list(chain.from_iterable(some))

@@ -1,11 +1,14 @@
 """What the store needs from a database. Statements mark their parameters with `?`."""
 
-from collections.abc import Sequence
+from collections.abc import AsyncGenerator, Sequence
 from contextlib import AbstractAsyncContextManager
 from typing import Any, Protocol, TypeAlias
 
 Row: TypeAlias = Sequence[Any]
 Statement: TypeAlias = tuple[str, Sequence[object]]
+Dump: TypeAlias = AsyncGenerator[tuple[str, Sequence[Row]], None]
+
+ROWS_AT_ONCE = 256
 
 
 class Session(Protocol):
@@ -53,6 +56,9 @@ class Database(Protocol):
         """As one transaction, with as few round trips as the database allows."""
 
     def transaction(self) -> AbstractAsyncContextManager[Session]: ...
+
+    def dump(self, tables: Sequence[str]) -> Dump:
+        """Each table's name with its rows, some at a time, as they all were at one moment."""
 
     async def changed(self, timeout: float) -> None:
         """Returns when another process may have made work, or after `timeout` seconds."""

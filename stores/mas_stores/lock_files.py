@@ -1,6 +1,7 @@
 """Presence on one machine: a locked file, which the system unlocks when its process dies."""
 
 import os
+import secrets
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -15,7 +16,8 @@ SWEEP_AFTER = 60
 
 class LockFile:
     def __init__(self, folder: Path, database: Path) -> None:
-        self.id = os.urandom(8).hex()
+        # Journals name it, and one that is restored into PostgreSQL takes it for a `BIGINT`.
+        self.id = f"{secrets.randbits(63):016x}"
         self._path = folder / self.id
         self._lock = _lock(self._path)
         try:

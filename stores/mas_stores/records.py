@@ -36,7 +36,7 @@ class Run:
     notices:   how often outsiders have told it something
     exclusive: runs that share it go one at a time
     top_up:    caps that its next owner is to raise
-    note:      why a worker left it queued
+    note:      why a worker left it queued, or why it is held
     """
 
     key: int
@@ -54,6 +54,14 @@ class Run:
     top_up: bytes | None = None
     note: str | None = None
     pruned_at: float | None = None
+
+    @property
+    def is_held(self) -> bool:
+        """It is from a backup, and counts as failed until someone resumes or cancels it.
+
+        Its journal and its place in the queue for its exclusive key are as they were.
+        """
+        return self.status == "failed" and self.note is not None
 
 
 @define

@@ -21,6 +21,10 @@ def schema_statements() -> tuple[str, ...]:
     return tuple(statement for statement in script.split(";\n") if statement.strip())
 
 
+def table_names() -> list[str]:
+    return re.findall(r"^CREATE TABLE (\w+)", "\n".join(schema_statements()), re.MULTILINE)
+
+
 def check_format(where: object, found: object) -> None:
     if found != FORMAT:
         reads = f"this engine reads format {FORMAT}"

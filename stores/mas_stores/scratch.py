@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 from itertools import count
 from time import time
 
-from mas_stores.database import Presence, Row, Session, Statement, write_in_turn
+from mas_stores.database import Dump, Presence, Row, Session, Statement, write_in_turn
 from mas_stores.errors import Conflict, StoreError
 from mas_stores.schema import schema_statements
 
@@ -76,6 +76,11 @@ class ScratchDatabase:
             with self._connection.sqlite:
                 await self._connection.query("BEGIN")
                 yield self._connection
+
+    async def dump(self, tables: Sequence[str]) -> Dump:
+        async with self.transaction() as session:
+            for table in tables:
+                yield table, await session.query(f"SELECT * FROM {table}")
 
     async def changed(self, timeout: float) -> None:
         await asyncio.sleep(timeout)

@@ -13,7 +13,7 @@ from typing import Any, Self, TypeVar, cast
 import aiosqlite
 
 from mas_stores import lock_files, sqlite_file
-from mas_stores.database import Presence, Row, Session, Statement
+from mas_stores.database import ROWS_AT_ONCE, Dump, Presence, Row, Session, Statement
 from mas_stores.errors import Conflict, StoreError, Unavailable
 
 logger = logging.getLogger("mas_actors")
@@ -112,6 +112,37 @@ class _Connection:
         await self._connection.close()
 
 
+async def dump_file(path: Path, tables: Sequence[str]) -> Dump:
+    """It only reads, on a connection of its own."""
+    sqlite_file.check_is_file(path)
+    connection = await _Connection.open(path, "ro")
+    try:
+        await connection.query("BEGIN")
+        if await connection.in_thread(sqlite_file.is_new, path):
+            raise StoreError(f"{path} is empty")
+        for table in tables:
+            after = -math.inf
+            sql = f"SELECT rowid, * FROM {table} WHERE rowid > ? ORDER BY rowid LIMIT ?"
+            while rows := await connection.query(sql, (after, ROWS_AT_ONCE)):
+                after = rows[-1][0]
+                yield table, [row[1:] for row in rows]
+    finally:
+        await connection.close()
+
+
+@asynccontextmanager
+async def filling(empty: Path) -> AsyncIterator[Session]:
+    """One transaction on new tables. With no log, the file is whole by itself, on any disk."""
+    connection = await _Connection.open(empty, "rw")
+    try:
+        await connection.in_thread(sqlite_file.create_tables, empty)
+        await connection.query("BEGIN")
+        yield connection
+        await connection.query("COMMIT")
+    finally:
+        await connection.close()
+
+
 class SqliteDatabase:
     blob = "BLOB"
     for_update = skip_locked = ""
@@ -163,6 +194,9 @@ class SqliteDatabase:
             except BaseException:
                 await self._writer.roll_back()
                 raise
+
+    def dump(self, tables: Sequence[str]) -> Dump:
+        return dump_file(self._path, tables)
 
     async def changed(self, timeout: float) -> None:
         """Looking at the log file's time costs a fraction of asking SQLite in its thread."""

@@ -25,19 +25,26 @@ def make_ready(path: Path) -> bool:
     real = Path(os.path.realpath(path))
     try:
         _create(real)
-        found = real.stat()
-        if not stat.S_ISREG(found.st_mode):
-            what = "a folder" if stat.S_ISDIR(found.st_mode) else "not a file"
-            raise StoreError(f"cannot open {path}: it is {what}")
-        if not found.st_size:
+        check_is_file(path)
+        if not (size := _size(real)):
             # Runs hold prompts and customers' data. SQLite gives its side files the same mode.
             with suppress(PermissionError):
                 real.chmod(0o600)
-        return bool(found.st_size and (_size(f"{real}-wal") or _size(f"{real}-journal")))
+        return bool(size and (_size(f"{real}-wal") or _size(f"{real}-journal")))
     except FileNotFoundError as error:
         raise StoreError(f"cannot open {path}: there is no folder {real.parent}") from error
     except OSError as error:
         raise StoreError(f"cannot open {path}: {error.strerror}") from error
+
+
+def check_is_file(path: Path) -> None:
+    try:
+        mode = path.stat().st_mode
+    except OSError as error:
+        raise StoreError(f"cannot open {path}: {error.strerror}") from error
+    if not stat.S_ISREG(mode):
+        what = "a folder" if stat.S_ISDIR(mode) else "not a file"
+        raise StoreError(f"cannot open {path}: it is {what}")
 
 
 def is_new(connection: sqlite3.Connection, path: Path) -> bool:

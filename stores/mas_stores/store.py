@@ -7,14 +7,14 @@ from itertools import chain
 from pathlib import Path
 from typing import Self
 
-from mas_stores import listing, retention, turns
+from mas_stores import backups, listing, retention, turns
 from mas_stores.batch import statements
 from mas_stores.claims import Claims
 from mas_stores.database import Database, Statement
 from mas_stores.errors import StoreError
 from mas_stores.memories import Memories
 from mas_stores.records import ENDED, Commit, Extras, Filter, Page, Run, Status
-from mas_stores.sql import ENDINGS, IS_OVER, marks
+from mas_stores.sql import ENDINGS, IS_CERTAIN, IS_HELD, marks
 from mas_stores.sqlite import SqliteDatabase
 from mas_stores.waits import Waits
 
@@ -53,9 +53,7 @@ class Store:
             return cls(await _open_postgres(text, lease))
         if is_url:
             raise StoreError(f"{scheme}:// is not supported; give a path, or a postgresql:// URL")
-        if text in ("", ":memory:") or not text.isprintable():
-            raise StoreError(f"{text!r} is not a file's path, and runs must outlive the process")
-        return cls(await SqliteDatabase.open(Path(text).expanduser().absolute()))
+        return cls(await SqliteDatabase.open(_file(text)))
 
     async def close(self) -> None:
         await self._database.close()
@@ -128,13 +126,13 @@ class Store:
         return sorted((Page(*row) for row in rows), key=lambda page: page.seq)
 
     async def request_cancel(self, run: int) -> bool:
-        """False if the run has ended."""
+        """False if the run has ended, and is not held."""
         now = self.now()
         async with self._database.transaction() as session:
             told = await session.query(
                 "UPDATE runs SET status = 'cancelling', notices = notices + 1, updated_at = ?, "
-                "due_at = CASE WHEN owner IS NULL THEN CAST(? AS FLOAT) END "
-                f"WHERE key = ? AND status NOT IN {ENDINGS} RETURNING key",
+                "due_at = CASE WHEN owner IS NULL THEN CAST(? AS FLOAT) END, note = NULL "
+                f"WHERE key = ? AND (status NOT IN {ENDINGS} OR {IS_HELD}) RETURNING key",
                 (now, now, run),
             )
             await session.notify()
@@ -147,8 +145,8 @@ class Store:
             if run.exclusive:
                 await session.serialize()
             queued = await session.query(
-                "UPDATE runs SET status = 'queued', due_at = ?, updated_at = ? "
-                f"WHERE key = ? AND status = 'failed' AND pruned_at IS NULL AND {IS_OVER} "
+                "UPDATE runs SET status = 'queued', due_at = ?, updated_at = ?, note = NULL "
+                f"WHERE key = ? AND status = 'failed' AND pruned_at IS NULL AND {IS_CERTAIN} "
                 "RETURNING key",
                 (None if run.exclusive else now, now, run.key),
             )
@@ -172,6 +170,12 @@ class Store:
         await self._database.scrub()
         return count
 
+    async def back_up(self, file: str | os.PathLike[str], why_held: str) -> None:
+        await backups.back_up(self._database, _file(file), why_held)
+
+    async def restore(self, file: str | os.PathLike[str], why_held: str) -> list[str]:
+        return await backups.restore(self._database, _file(file), why_held)
+
     async def _write_and_move_queues(
         self, batch: Sequence[Statement], queued: Sequence[tuple[int, Extras]]
     ) -> None:
@@ -185,6 +189,18 @@ class Store:
                 else:
                     await turns.leave_if_over(session, run, self.now())
             await session.notify()
+
+
+def _file(location: str | os.PathLike[str]) -> Path:
+    text = os.fspath(location)
+    if "://" in text:
+        raise StoreError("a backup is a file; give its path, and not a URL")
+    if text in ("", ":memory:") or not text.isprintable():
+        raise StoreError(f"{text!r} is not a file's path, and runs must outlive the process")
+    try:
+        return Path(text).expanduser().absolute()
+    except RuntimeError:
+        raise StoreError(f"cannot find the home folder in {text}") from None
 
 
 def _moves_queue(extras: Extras) -> bool:

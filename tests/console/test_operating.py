@@ -6,6 +6,7 @@ from urllib.parse import quote
 from playwright.sync_api import expect
 
 from mas_actors import Engine
+from support.command import mas
 
 LARGEST_INT = 2**63 - 1
 EXACT = "0.1000000000000000000000000001"
@@ -162,6 +163,24 @@ def test_a_run_with_no_steps_is_shown_until_it_is_pruned(server, page):
         beside_playwright.submit(asyncio.run, prune()).result()
     expect(page.get_by_role("main")).to_contain_text("This run has been pruned")
     expect(region(page, "Output")).to_have_count(0)
+
+
+def test_a_run_from_a_backup_says_so_and_is_resumed_or_cancelled(server, serve, page):
+    for run_id in ("wanted", "unwanted"):
+        server.start("delivery", run_id, "parcel")
+        server.until(run_id, "waiting_for_input")
+    assert mas("backup", "runs.db", "--db", server.folder / "runs.db").status == 0
+    with serve() as restored:
+        restored.sign_in(page, "runs/wanted")
+        expect(page.locator(".banners")).to_contain_text("may have gone further since")
+        press(page, "Resume")
+        press(page.get_by_role("dialog"), "Resume")
+        expect_status(page, "Waiting")
+        page.goto(f"{restored.url}/#/runs/unwanted")
+        expect_status(page, "Failed")
+        press(page, "Cancel run")
+        press(page, "Cancel the run")
+        expect_status(page, "Cancelled")
 
 
 def test_a_form_follows_its_type_and_keeps_numbers_exact(server, page):

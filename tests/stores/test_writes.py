@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from mas_stores import Conflict, Filter, Wait
-from mas_stores.batch import MOST_PARAMETERS
+from mas_stores.sql import MOST_PARAMETERS
 from support.store_commits import created, moved, page
 
 

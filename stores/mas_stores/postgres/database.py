@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 
 import asyncpg
 
-from mas_stores.database import Presence, Row, Session, Statement, write_in_turn
+from mas_stores.database import ROWS_AT_ONCE, Dump, Presence, Row, Session, Statement, write_in_turn
 from mas_stores.errors import StoreError
 from mas_stores.postgres.faults import translated
 from mas_stores.postgres.watch import CHANNEL, Lock, Watch, made_at
@@ -94,6 +94,19 @@ class PostgresDatabase:
         with translated():
             async with self._pool.acquire() as connection, connection.transaction():
                 yield _Session(connection)
+
+    async def dump(self, tables: Sequence[str]) -> Dump:
+        with translated():
+            async with (
+                self._pool.acquire() as connection,
+                connection.transaction(isolation="repeatable_read", readonly=True),
+            ):
+                # It locks no rows, and so may wait for a slow disk.
+                await connection.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
+                for table in tables:
+                    cursor = await connection.cursor(f"SELECT * FROM {table}")
+                    while rows := await cursor.fetch(ROWS_AT_ONCE):
+                        yield table, rows
 
     async def changed(self, timeout: float) -> None:
         with suppress(TimeoutError):

@@ -6,15 +6,17 @@ import { button, dialog, hasEnded, labelled } from "../lib/widgets.js";
 import { formFor } from "../needs/forms.js";
 import { choice, scalarControl } from "../needs/scalars.js";
 
+const isHeld = (run) => run.error?.code === "TMAS2014";
+
 /** Returns a function that shows the buttons which suit a run. */
 export function runActions(parent, { outline, history, onChange }) {
   let run;
   const send = (what, body) => tell(run.id, what, body).then(onChange);
-  const show = slot(parent, ({ isListening, hasFailed, isUncertain }) => [
+  const show = slot(parent, ({ isListening, canCancel, hasFailed, isUncertain }) => [
     isListening &&
       outline.signals.length > 0 &&
       button("Send a signal", () => signal(outline.signals, send)),
-    isListening && button("Cancel run", () => cancel(send)),
+    canCancel && button("Cancel run", () => cancel(send)),
     hasFailed &&
       h(
         "button.primary",
@@ -29,10 +31,12 @@ export function runActions(parent, { outline, history, onChange }) {
   ]);
   return (latest) => {
     run = latest;
+    const isListening = !hasEnded(run) && run.status !== "cancelling";
     show({
-      isListening: !hasEnded(run) && run.status !== "cancelling",
+      isListening,
+      canCancel: isListening || isHeld(run),
       // Which cap ran out, if any, is in the last event.
-      hasFailed: run.status === "failed" && history.ending !== null,
+      hasFailed: isHeld(run) || (run.status === "failed" && history.ending !== null),
       isUncertain: run.pending.some((item) => item.kind === "resolution"),
     });
   };
@@ -50,12 +54,12 @@ function cancel(send) {
 
 function resume(run, spentCap, send) {
   const topUp = spentCap && topUpFor(run, ...spentCap);
+  const outlook = isHeld(run)
+    ? "It makes every call that is not shown here, even one that was made after the backup."
+    : "It keeps the work that succeeded, and tries what failed again.";
   dialog({
     title: "Resume this run",
-    fields: [
-      h("p", {}, "It keeps the work that succeeded, and tries what failed again."),
-      topUp?.element,
-    ],
+    fields: [h("p", {}, outlook), topUp?.element],
     action: topUp ? "Top up and resume" : "Resume",
     submit: async () => send("resume", { limits: topUp?.read() }),
   });
