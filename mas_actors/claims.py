@@ -3,9 +3,8 @@
 A claim is only the first commit of the run's new owner. It lands if no other has come first.
 """
 
-from typing import Any
-
 import orjson
+from attrs import asdict
 
 from mas_actors.actors.budget import without_indexes
 from mas_actors.actors.inbox import Inbox
@@ -45,6 +44,8 @@ def record_creation(journal: Journal, creation: Creation, submission: Submission
     }
     if submission.traceparent:
         data["traceparent"] = submission.traceparent
+    if submission.fork:
+        data["fork"] = asdict(submission.fork.origin)
     created = journal.add("execution.created", "", data)
     if run.owner:
         journal.add("execution.started", "", {})
@@ -53,8 +54,8 @@ def record_creation(journal: Journal, creation: Creation, submission: Submission
 
 async def reclaim(
     run: Run, journal: Journal, bindings: Bindings, host: Host, owner: str
-) -> tuple[RunState, Any] | None:
-    """The run's state and its recorded input. `None` if it changed while it was being read."""
+) -> tuple[RunState, Event] | None:
+    """The run's state and its first event. `None` if it changed while it was being read."""
     pages = await host.store.needed_pages(run.key)
     if await host.store.run(run.id) != run:
         return None
@@ -72,7 +73,7 @@ async def reclaim(
         _raise_caps(journal, last, orjson.loads(run.top_up))
     journal.extras.transition = Transition("running", owner, run.notices, host.store.now())
     state = RunState(run.id, created.data["nonce"], journal, host, bindings, inbox)
-    return state, created.data["input"]
+    return state, created
 
 
 def _raise_caps(journal: Journal, last: Event, top_up: dict[str, float]) -> None:

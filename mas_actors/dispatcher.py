@@ -12,6 +12,7 @@ from mas_actors.actors.scope import Host, RunState
 from mas_actors.archive import Archive
 from mas_actors.binding import Binder, Bindings
 from mas_actors.claims import Keys, reclaim, record_creation
+from mas_actors.fork.origin import Origin
 from mas_actors.identity import Identity
 from mas_actors.journal.events import Event
 from mas_actors.journal.journal import Journal
@@ -103,7 +104,9 @@ class Dispatcher:
         journal.observer = self.telemetry.observer_of(journal, created)
         nonce = created.data["nonce"]
         inbox = Inbox(submission.id, journal, self.store)
-        state = RunState(submission.id, nonce, journal, self._host, bindings, inbox)
+        state = RunState(
+            submission.id, nonce, journal, self._host, bindings, inbox, submission.fork
+        )
         return self.launch(state, Walk(workflow.plan, submission.input))
 
     def enqueue(self, submission: Submission) -> Journal:
@@ -143,12 +146,16 @@ class Dispatcher:
         )
         journal = self._journal(run)
         recovered = await reclaim(run, journal, bindings, self._host, owner)
-        if recovered:
-            await self._observe_again(run, journal)
-        if recovered is None or run.key in self.active:
+        if recovered is None:
             return None
-        state, given = recovered
-        return state, Walk(workflow.plan, workflow.plan.entry.contract.check_input(given)), stop
+        state, created = recovered
+        given = workflow.plan.entry.contract.check_input(created.data["input"])
+        await self._observe_again(run, journal, created)
+        if (origin := Origin.of(created.data)) and not stop:
+            from mas_actors.fork.recovery import recover_fork
+
+            state.fork = await recover_fork(run, state, origin, workflow, given, self.archive)
+        return None if run.key in self.active else (state, Walk(workflow.plan, given), stop)
 
     async def claim(self, run: Run) -> ActiveRun | None:
         """The run at work here, if it can be."""
@@ -190,9 +197,7 @@ class Dispatcher:
         await asyncio.gather(*tasks, return_exceptions=True)
         await self.identity.retire()
 
-    async def _observe_again(self, run: Run, journal: Journal) -> None:
-        created = journal.latest("run", "")
-        assert created
+    async def _observe_again(self, run: Run, journal: Journal, created: Event) -> None:
         journal.observer = observer = self.telemetry.observer_of(journal, created)
         if observer and journal.totals.deaths:
             await observer.recall_after_death(self.archive.events(run, 0))

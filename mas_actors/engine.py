@@ -16,6 +16,7 @@ from mas_actors.archive import Archive
 from mas_actors.binding import Binder
 from mas_actors.collector import collecting_less_often
 from mas_actors.dispatcher import ActiveRun, Dispatcher
+from mas_actors.fork.origin import Origin
 from mas_actors.handle import RunHandle
 from mas_actors.identity import Identity
 from mas_actors.journal.journal import Journal
@@ -26,7 +27,7 @@ from mas_actors.models.adapters import MessageAdapter
 from mas_actors.models.binder import ModelBinder
 from mas_actors.models.messages import ModelClient
 from mas_actors.models.simulated import Scripts
-from mas_actors.operations import Operations
+from mas_actors.operations import NOTHING, Operations
 from mas_actors.redaction import Redact
 from mas_actors.submission import (
     GivenLimits,
@@ -193,25 +194,60 @@ class Engine(Operations):
 
         With `keep`, this engine wakes the run after each wait, even if nobody awaits it.
         """
-        given_id = run_id
+        given_id, run_id = run_id, check_run_id(run_id)
+        await _prepare(workflow)
+        owner = await self._dispatcher.identity.vouch()
+        home = self._home(owner, keep=keep)
+
+        def create() -> ActiveRun | Journal:
+            submission = admit(workflow, run_id, input, labels, traceparent)
+            return self._dispatcher.create(submission, owner, home)
+
+        is_stored = await self._is_seen_at_a_glance(given_id)
+        if begun := None if is_stored else await self._begin(run_id, create):
+            return self._handle_of_new(run_id, begun, workflow)
+        return await self._continue(
+            await self._attach(workflow, input, run_id, labels), home, workflow
+        )
+
+    async def fork(
+        self,
+        source: str,
+        *,
+        workflow: Workflow[Any, Any] | None = None,
+        input: Any = NOTHING,
+        from_path: str | None = None,
+        only_failed: bool = False,
+        run_id: str | None = None,
+        labels: Labels = None,
+        traceparent: str | None = None,
+        keep: bool = True,
+    ) -> RunHandle[Any]:
+        """Starts a run that reuses each of the source's calls that it would only make again.
+
+        `workflow` and `input` default to the source's. It keeps all before `from_path` and nothing
+        after; with `only_failed`, it keeps all that succeeded.
+        """
+        from mas_actors.fork.request import ForkRequest
+
         dispatcher, run_id = self._dispatcher, check_run_id(run_id)
+        request = await ForkRequest.read(dispatcher, Origin(source, from_path, only_failed))
+        workflow = request.workflow if workflow is None else workflow
+        input = request.input if input is NOTHING else input
         await _prepare(workflow)
         owner = await dispatcher.identity.vouch()
         home = self._home(owner, keep=keep)
 
         def create() -> ActiveRun | Journal:
             submission = admit(workflow, run_id, input, labels, traceparent)
-            return dispatcher.create(submission, owner, home)
+            return dispatcher.create(request.as_fork(submission), owner, home)
 
-        is_stored = await self._is_seen_at_a_glance(given_id)
-        begun = None if is_stored else await self._begin(run_id, create)
-        if begun:
-            active = begun if isinstance(begun, ActiveRun) else None
-            return RunHandle(run_id, dispatcher, active, workflow, is_new=True)
-        run = await self._attach(workflow, input, run_id, labels)
-        if run.status not in ("completed", "cancelled"):
-            dispatcher.lend(run.key, workflow)
-        return await self._continue(run, home, workflow)
+        if begun := await self._begin(run_id, create):
+            return self._handle_of_new(run_id, begun, workflow)
+        await request.check_made(run_id, workflow)
+        return await self._continue(
+            await self._attach(workflow, input, run_id, labels), home, workflow
+        )
 
     async def submit(
         self,
@@ -260,6 +296,12 @@ class Engine(Operations):
     def actors(self) -> list[RunActor]:
         """The runs at work in this engine. Each actor lists its `children`."""
         return [active.actor for active in self._dispatcher.active.values()]
+
+    def _handle_of_new(
+        self, run_id: str, begun: ActiveRun | Journal, workflow: Workflow[Any, Out]
+    ) -> RunHandle[Out]:
+        active = begun if isinstance(begun, ActiveRun) else None
+        return RunHandle(run_id, self._dispatcher, active, workflow, is_new=True)
 
     def _home(self, owner: str, *, keep: bool) -> str | None:
         self._dispatcher.has_adopted |= keep
@@ -321,6 +363,8 @@ class Engine(Operations):
         self, run: Run, home: str | None, workflow: Workflow[Any, Any] | None
     ) -> RunHandle[Any]:
         dispatcher, active = self._dispatcher, None
+        if workflow and run.status not in ("completed", "cancelled"):
+            dispatcher.lend(run.key, workflow)
         is_due = run.due_at is not None and run.due_at <= dispatcher.store.now()
         if run.status not in ENDED and (is_due or run.owner):
             active = await dispatcher.claim(run)

@@ -36,6 +36,7 @@ def redacted(data: dict[str, Any], redact: Redact | None) -> dict[str, Any]:
     if redact is None:
         return data
     shown = dict(data)
+    shown.pop("digest", None)  # A short payload could be guessed from it.
     if isinstance(data.get("error"), dict):
         shown["error"] = redacted(data["error"], redact)
     for name in PAYLOADS:

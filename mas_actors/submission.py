@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterable, Mapping
 from datetime import timedelta
 from decimal import Decimal
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from attrs import define
 
@@ -23,6 +23,9 @@ from mas_compiler.values import Invalid, Value
 from mas_compiler.workflow import Workflow
 from mas_stores import Run, Store
 
+if TYPE_CHECKING:
+    from mas_actors.fork.fork import Fork
+
 GivenLimits: TypeAlias = ir.Limits | Mapping[str, int | float | str | Decimal]
 
 MAX_NAME_LENGTH = 200
@@ -38,6 +41,7 @@ class Submission:
     labels: Mapping[str, str]
     exclusive: str | None
     traceparent: str | None
+    fork: "Fork | None" = None
 
 
 def check_run_id(run_id: str | None) -> str:
@@ -136,7 +140,8 @@ async def add_labels(store: Store, run: Run, given: Mapping[str, str]) -> None:
         if held.get(name, value) != value:
             message = f"run {run.id} exists with another value for the label `{name}`"
             raise errors.Refused(errors.IMMUTABLE, message)
-    if len(check_labels({**held, **given})) > len(held):
+    if given.keys() - held.keys():
+        check_labels({**held, **given})
         await store.add_labels(run.key, given)
 
 

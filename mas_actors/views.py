@@ -6,7 +6,7 @@ from decimal import Decimal
 from typing import Any, Literal, TypeAlias, cast
 
 import orjson
-from attrs import asdict, define, evolve, fields_dict, frozen
+from attrs import asdict, define, evolve, field, fields_dict, frozen
 
 from mas_actors.journal.events import Event
 from mas_actors.models.prices import exactly
@@ -109,6 +109,7 @@ class Attempt:
 
     Times are in seconds since the Unix epoch. An attempt that a crash cut off has no `ended_at`.
     An activation's `tokens` and `cost` are those of all the model requests within it.
+    A call that a fork `reused` was not made, and cost nothing.
     """
 
     path: str
@@ -119,12 +120,28 @@ class Attempt:
     ended_at: float | None = None
     tokens: int = 0
     cost: str | None = None
+    reused: bool = False
 
     def charge(self, tokens: int, cost: str | None) -> None:
         self.tokens += tokens
         if cost is not None:
             with exactly():
                 self.cost = format(Decimal(self.cost or 0) + Decimal(cost), "f")
+
+
+@frozen
+class Saved:
+    """What a fork took from its source, and what those model calls had cost."""
+
+    model_calls: int = 0
+    tool_calls: int = 0
+    waits: int = 0
+    tokens: int = 0
+    cost: str = "0"
+
+
+def _saved(stored: Saved | dict[str, Any] | None) -> Saved | None:
+    return Saved(**stored) if isinstance(stored, dict) else stored
 
 
 @frozen
@@ -138,6 +155,7 @@ class Spend:
     cost: str = "0"
     time: float = 0
     trace_bytes: int = 0
+    saved: Saved | None = field(default=None, converter=_saved)
 
 
 @frozen
@@ -188,15 +206,21 @@ class Attempts:
                 self._effectful.add(event.path)
         elif event.kind == "model.requested":
             self._begin(subject, event, "model", data["model"])
+        elif verb == "reused":
+            self._begin(subject, event, subject, data[subject])
+            attempt = self.all[-1]
+            attempt.status = "failed" if "error" in data else "completed"
+            attempt.reused, attempt.ended_at = True, event.time
         elif event.kind == "activation.started" and data["kind"] != "tool":
             self._begin(subject, event, data["kind"], data["name"])
-        elif verb in _OUTCOMES and (attempt := self._latest.get((subject, event.path))):
+        elif verb in _OUTCOMES and (subject, event.path) in self._latest:
+            attempt = self._latest[subject, event.path]
             attempt.status = _OUTCOMES[verb]
             if not data.get("resolved"):  # The call ended long before an operator settled it.
                 attempt.ended_at = event.time
             if subject == "model":
                 for payer in (attempt, *self._around(event.path)):
-                    payer.charge(_tokens_in(data), data.get("cost"))
+                    payer.charge(tokens_in(data), data.get("cost"))
             if verb == "uncertain":
                 self.uncertain[event.seq] = attempt
 
@@ -222,7 +246,7 @@ class Attempts:
         self.all.append(attempt)
 
 
-def _tokens_in(ending: dict[str, Any]) -> int:
+def tokens_in(ending: dict[str, Any]) -> int:
     usage = ending.get("usage")
     return int(usage["input"] + usage["output"] if usage else ending.get("estimated_tokens", 0))
 

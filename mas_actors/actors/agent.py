@@ -55,8 +55,10 @@ class AgentActor(Actor[Activate, Value]):
         agent, frame = message.agent, [self.run.id, message.input]
         bound = self.run.bindings.agents[agent.name]
         offers = {o.name: o for o in agent.offers if not o.guard or o.guard(frame)}
+        hidden = [offer.name for offer in agent.offers if offer.name not in offers]
         remembered = await message.memory.recall(self, self.path) if message.memory else ()
         conversation = Conversation(bound, offers, await self._prompt(bound), remembered)
+        conversation.fingerprint.add(" ".join([agent.name, *hidden]))
         self._conversation = conversation
         rounds = repairs = 0
         for turn in count(1):
@@ -75,7 +77,8 @@ class AgentActor(Actor[Activate, Value]):
             try:
                 return self._accept(reply, bound, path)
             except Invalid as invalid:
-                repairs += self._reject(path, invalid)
+                # A fork's source may have had more repairs, from a resume.
+                repairs += self._reject(path, invalid) and not record.get("went_on")
                 if repairs > MAX_REPAIRS:
                     raise self._give_up(reply, invalid, path) from None
                 conversation.ask_for_repair(storable(str(invalid)))

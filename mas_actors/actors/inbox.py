@@ -13,6 +13,7 @@ from attrs import frozen
 
 from mas_actors import errors
 from mas_actors.journal.events import Event, Kind
+from mas_actors.journal.fingerprints import fingerprint
 from mas_actors.journal.journal import Journal
 from mas_compiler.jsontext import encode_json
 from mas_stores import RESOLUTION, Status, Store, Unavailable, Wait
@@ -34,6 +35,24 @@ class Question:
     shown: dict[str, Any]
     form: dict[str, Any]
     seconds: float | None
+
+
+def digests_of(questions: dict[str, Question]) -> dict[str, str]:
+    """By path. Each covers its rivals too, as which of them ends first depends on them all."""
+    race = [(asked.kind, asked.shown, asked.form, asked.seconds) for asked in questions.values()]
+    return {path: fingerprint((place, race)) for place, path in enumerate(questions)}
+
+
+def resolution_of(doubt: Event, answer: Any) -> tuple[Kind, dict[str, Any]]:
+    """The event that an operator's answer stands for."""
+    data = {"attempt": doubt.data["attempt"], "resolved": True}
+    if answer["action"] == "output":
+        return "tool.completed", data | {"output": answer["output"]}
+    if answer["action"] == "retry":
+        return "tool.released", data
+    message = f"an operator resolved the call of `{doubt.data['tool']}` as failed"
+    error = {"code": errors.INVALID, "message": message, "path": doubt.path}
+    return "tool.failed", data | {"error": error}
 
 
 class Inbox:
@@ -78,9 +97,10 @@ class Inbox:
     def open(self, questions: dict[str, Question]) -> None:
         """By path. Several are a race: the first to end withdraws the others."""
         journal, now, race = self._journal, self._store.now(), None
+        digests = digests_of(questions)
         for path, question in questions.items():
             deadline = None if question.seconds is None else now + question.seconds
-            data = {"kind": question.kind, **question.shown}
+            data = {"kind": question.kind, **question.shown, "digest": digests[path]}
             event = journal.add("wait.opened", path, data | {"deadline": deadline})
             race = race or (event.seq if len(questions) > 1 else None)
             request, signal = encode_json(question.shown | question.form), data.get("signal")
@@ -169,7 +189,8 @@ class Inbox:
             answer = orjson.loads(wait.answer) if wait.answer else None
             by = {"by": wait.answered_by} if wait.answered_by else {}
             if wait.kind == RESOLUTION:
-                self._resolve(opening, answer, by)
+                kind, data = resolution_of(opening, answer)
+                self._journal.add(kind, wait.path, data | by)
             else:
                 value = {"value": answer} if wait.answer else {}
                 self._journal.add(_ENDINGS[wait.outcome], wait.path, value | by)
@@ -178,18 +199,6 @@ class Inbox:
         if settled:
             self.news += 1
             self._wake_listeners()
-
-    def _resolve(self, doubt: Event, answer: Any, by: dict[str, str]) -> None:
-        journal, path = self._journal, doubt.path
-        data = {"attempt": doubt.data["attempt"], "resolved": True, **by}
-        if answer["action"] == "output":
-            journal.add("tool.completed", path, data | {"output": answer["output"]})
-        elif answer["action"] == "retry":
-            journal.add("tool.released", path, data)
-        else:
-            message = f"an operator resolved the call of `{doubt.data['tool']}` as failed"
-            error = {"code": errors.INVALID, "message": message, "path": path}
-            journal.add("tool.failed", path, data | {"error": error})
 
     def _keep(self, event: Event) -> None:
         self._open[event.seq] = event

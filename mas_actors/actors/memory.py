@@ -4,10 +4,11 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
-from attrs import asdict
+from attrs import asdict, fields_dict
 
 from mas_actors.actors.cancellation import Interruptible
 from mas_actors.actors.scope import Scope
+from mas_actors.journal.fingerprints import fingerprint
 from mas_compiler.ir.declarations import simple_name
 from mas_compiler.plan.model import AgentPlan
 from mas_compiler.values import Invalid
@@ -40,12 +41,15 @@ class Memory:
         """
         journal, memories = scope.run.journal, scope.run.host.store.memories
         key, agent, most = self._key, self._agent, self._most
+        digest = fingerprint([key, agent])
+        if scope.run.fork and not journal.latest("memory", path):
+            scope.run.fork.reuse_recall(scope, path, digest)
         if recorded := journal.latest("memory", path):
-            span = Recollection(**recorded.data)
+            span = Recollection(*(recorded.data[name] for name in fields_dict(Recollection)))
         else:
             await journal.sync()  # An earlier step of this run may have something to add.
             span = await _patiently(scope, path, lambda: memories.latest(key, agent, most))
-            journal.add("memory.recalled", path, asdict(span))
+            journal.add("memory.recalled", path, asdict(span) | {"digest": digest})
         self._erasures = span.erasures
         if not span.last:
             return []

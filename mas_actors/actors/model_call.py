@@ -110,6 +110,7 @@ class ModelCall:
             "agent": self._conversation.agent.name,
             "provider": model.provider,
             "model": model.id,
+            "digest": str(self._conversation.fingerprint),
         }
         if model.api:
             intent["api"] = model.api

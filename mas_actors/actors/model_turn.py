@@ -5,7 +5,7 @@ from typing import Any
 
 from mas_actors import errors
 from mas_actors.actors.model_call import ModelCall
-from mas_actors.actors.outcomes import Final, Transient, Unserved
+from mas_actors.actors.outcomes import Failure, Final, Transient, Unserved
 from mas_actors.actors.scope import Scope
 from mas_actors.actors.supervision import supervise
 from mas_actors.models.conversation import Conversation
@@ -18,7 +18,13 @@ async def model_turn(
     journal, agent = scope.run.journal, conversation.agent
     may_fall_back = conversation.model is not agent.models[-1]
     _keep_within_history(conversation, path)
-    if recorded := journal.latest("model", path):
+    if scope.run.fork and not journal.latest("model", path):
+        scope.run.fork.reuse_turn(scope, path, conversation)
+    recorded = journal.latest("model", path)
+    if recorded and "error" in recorded.data:  # Only a fork keeps a failure, until it is resumed.
+        if recorded.seq > journal.totals.forgiven:
+            raise Failure(**recorded.data["error"])
+    elif recorded:
         if may_fall_back and "is_fallback" in recorded.data:
             conversation.fall_back()
         return recorded.data

@@ -1,7 +1,7 @@
 """Scopes and actors."""
 
 import asyncio
-from typing import Any, ClassVar, Generic, TypeVar, cast
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar, cast
 
 from attrs import Factory, define
 
@@ -14,6 +14,9 @@ from mas_actors.journal.journal import Journal
 from mas_actors.journal.watching import Watches
 from mas_actors.surroundings import SURROUNDINGS, Intercept
 from mas_stores import Store
+
+if TYPE_CHECKING:
+    from mas_actors.fork.fork import Fork
 
 Message = TypeVar("Message")
 Reply = TypeVar("Reply")
@@ -41,6 +44,7 @@ class RunState:
     host: Host
     bindings: Bindings
     inbox: Inbox
+    fork: "Fork | None" = None
 
 
 @define(eq=False)

@@ -9,6 +9,7 @@ from mas_actors import errors
 from mas_actors.actors.cancellation import Deadline, Interruptible
 from mas_actors.actors.outcomes import CapSpent, Failure, Final, Parked, Transient, Uncertain
 from mas_actors.actors.scope import Scope
+from mas_actors.journal.paths import is_within
 from mas_actors.surroundings import SURROUNDINGS
 from mas_compiler.ir.limits import Caps
 from mas_compiler.plan.model import Policy
@@ -118,7 +119,7 @@ def can_catch(scope: Scope, failure: Failure) -> bool:
     if failure.code in (errors.TIMED_OUT, errors.CAP_SPENT):
         # A handler would take the call for failed, and might well make it again.
         late = scope.run.journal.totals.late_effects
-        if any(f"{call}/".startswith((f"{failure.path}/", f"{failure.path}[")) for call in late):
+        if any(is_within(call, failure.path) for call in late):
             return False
     if isinstance(failure, CapSpent):
         return failure.account not in scope.budget.accounts

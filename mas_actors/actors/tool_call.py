@@ -11,6 +11,7 @@ from typing import Any
 from attrs import evolve, frozen
 
 from mas_actors import errors
+from mas_actors.actors.approval import require_approval_of_repeat
 from mas_actors.actors.cancellation import Interruptible, Overdue
 from mas_actors.actors.outcomes import (
     INTERRUPTIONS,
@@ -53,6 +54,12 @@ def call_tool(
     scope: Scope, path: str, tool: ToolPlan, args: Value, policy: Policy
 ) -> Awaitable[Value]:
     """The recorded result, else a new call's. Raises `Invalid` if the arguments are refused."""
+    if fork := scope.run.fork:
+        reused = fork.reuse_call(scope, path, tool, args)
+        if reused and "error" in reused.data:
+            raise _failure_in(reused)  # It is what the source's retries came to.
+        if not reused:
+            require_approval_of_repeat(scope, path, tool, args)
     if policy.restarts:
         attempt = partial(call_tool, path=path, tool=tool, args=args, policy=policy.once())
         return supervise(scope, path, policy, attempt)
@@ -63,7 +70,7 @@ def call_tool(
 
 
 async def _call_again(scope: Scope, last: Event, call: CallTool) -> Value:
-    if last.kind == "tool.completed":
+    if "output" in last.data:
         return call.tool.contract.check_output(last.data["output"])
     _raise_if_it_stands(last, scope)
     is_lost_read = last.kind == "tool.started" and call.tool.declared.effect == "read"
@@ -74,14 +81,16 @@ async def _call_again(scope: Scope, last: Event, call: CallTool) -> Value:
 def _raise_if_it_stands(last: Event, scope: Scope) -> None:
     if last.kind == "tool.uncertain":
         raise Parked
-    if last.kind != "tool.failed":
-        return
-    error = last.data["error"]
-    if last.data.get("resolved"):
-        # The effect may have happened all the same, so no resume or retry may repeat it.
-        raise Final(**error)
-    if last.seq > scope.forgiven:
-        raise Declined(error["message"], last.path) if last.data["declined"] else Failure(**error)
+    # After an operator's word the effect may have happened, so no resume or retry may repeat it.
+    if last.kind == "tool.failed" and (last.seq > scope.forgiven or last.data.get("resolved")):
+        raise _failure_in(last)
+
+
+def _failure_in(ending: Event) -> Failure:
+    error = ending.data["error"]
+    if ending.data.get("resolved"):
+        return Final(**error)
+    return Declined(error["message"], ending.path) if ending.data["declined"] else Failure(**error)
 
 
 class ToolCallActor(Actor[CallTool, Value]):
@@ -237,7 +246,9 @@ class CallContext:
 
     @property
     def idempotency_key(self) -> str:
-        return hashlib.sha256(f"{self._actor.run.nonce}/{self.path}".encode()).hexdigest()[:32]
+        run = self._actor.run
+        nonce = run.fork.nonces.get(self.path, run.nonce) if run.fork else run.nonce
+        return hashlib.sha256(f"{nonce}/{self.path}".encode()).hexdigest()[:32]
 
     @property
     def cancelled(self) -> bool:

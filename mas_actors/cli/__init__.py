@@ -5,7 +5,7 @@ import click
 from mas_actors.cli import authoring
 from mas_actors.cli.terminal import Commands
 
-_WORK_ON_RUNS = ("run", "resume", "cancel", "resolve", "serve", "integrate")
+_WORK_ON_RUNS = ("run", "resume", "fork", "cancel", "resolve", "serve", "integrate")
 
 
 class _AllCommands(Commands):

@@ -84,7 +84,7 @@ class Outline:
     def _begin(self, attempt: Attempt) -> None:
         node = self._attach(attempt.path, attempt.path.rpartition("/")[0], attempt)
         self._open.append((node, attempt))
-        if attempt.kind in self.counts:
+        if attempt.kind in self.counts and not attempt.reused:
             self.counts[attempt.kind] += 1
         for above in node.lineage():
             above.running += 1

@@ -8,11 +8,13 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, TypeAlias
 
-from mas_actors.cli.rendering import describe_event, describe_totals
+from mas_actors.cli.rendering import describe_event, describe_saved, describe_totals
 from mas_actors.cli.terminal import tell
 from mas_actors.engine import Engine
+from mas_actors.fork.origin import LABEL
 from mas_actors.handle import RunHandle
 from mas_actors.journal.events import Event
+from mas_actors.views import RunView, Saved
 
 Begin: TypeAlias = Callable[[Engine], Awaitable[RunHandle[Any]]]
 
@@ -32,7 +34,9 @@ async def follow(engine: Engine, begin: Begin, *, quiet: bool) -> Any:
         return await _with_tree(engine, begin)
     handle = await begin(engine)
     with _interruptible(handle):
-        return await (handle.plain_result(through_waits=False) if quiet else _with_lines(handle))
+        if quiet:
+            return await handle.plain_result(through_waits=False)
+        return await _with_lines(engine, handle)
 
 
 @contextmanager
@@ -46,7 +50,7 @@ def _interruptible(handle: RunHandle[Any]) -> Iterator[None]:
         raise Interrupted(handle.id) from None
 
 
-async def _with_lines(handle: RunHandle[Any]) -> Any:
+async def _with_lines(engine: Engine, handle: RunHandle[Any]) -> Any:
     shown = handle.joined_after
 
     def report(event: Event) -> None:
@@ -61,6 +65,7 @@ async def _with_lines(handle: RunHandle[Any]) -> Any:
     finally:
         async for event in handle.events(shown, follow=False):
             report(event)
+        _tell_of_reuse(await engine.show(handle.id, attempts=False))
 
 
 async def _with_tree(engine: Engine, begin: Begin) -> Any:
@@ -81,6 +86,12 @@ async def _with_tree(engine: Engine, begin: Begin) -> Any:
             view = await engine.show(handle.id)
             print_tree(view, sys.stderr)
             tell(describe_totals(view))
+            _tell_of_reuse(view)
+
+
+def _tell_of_reuse(view: RunView) -> None:
+    if source := view.labels.get(LABEL):
+        tell(f"reused from {source}: {describe_saved(view.spend.saved or Saved())}")
 
 
 async def _watching(handle: RunHandle[Any], after: int, see: Callable[[Event], None]) -> Any:

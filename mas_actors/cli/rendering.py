@@ -14,7 +14,7 @@ from mas_compiler.text import shorten
 
 if TYPE_CHECKING:
     from mas_actors.journal.events import Event
-    from mas_actors.views import Pending, RunView, Spend
+    from mas_actors.views import Pending, RunView, Saved, Spend
 
 _NOT_WORTH_A_COLUMN = {
     "version",
@@ -24,6 +24,8 @@ _NOT_WORTH_A_COLUMN = {
     "estimated_tokens",
     "effect",
     "deadline",
+    "digest",
+    "went_on",
 }
 
 
@@ -41,7 +43,8 @@ def describe_event(event: "Event") -> str:
 def describe_question(pending: "Pending") -> str:
     """Whole, however long: a person must see exactly what they approve."""
     if pending.kind == "approval":
-        return one_line(f"approve {pending.tool} {json_text(pending.args)}?")
+        lines = [pending.reason, f"approve {pending.tool} {json_text(pending.args)}?"]
+        return "\n".join(one_line(line) for line in lines if line)
     context = [f"  {name}: {as_text(value)}" for name, value in (pending.context or {}).items()]
     return "\n".join(map(one_line, [pending.prompt or "", *context]))
 
@@ -81,6 +84,8 @@ def describe_run(view: "RunView") -> str:
         ("created", view.created_at),
         ("spend", describe_totals(view)),
     ]
+    if saved := view.spend.saved:
+        rows.append(("reused", describe_saved(saved)))
     if view.labels:
         rows.append(("labels", " ".join(map("=".join, view.labels.items()))))
     if view.absent.get("output") == "expired":
@@ -95,6 +100,14 @@ def describe_run(view: "RunView") -> str:
 
 def describe_totals(view: "RunView") -> str:
     return ", ".join([*describe_spend(view.spend, view.caps), spell_seconds(view.spend.time)])
+
+
+def describe_saved(saved: "Saved") -> str:
+    reused = f"{saved.model_calls:,} model calls, {saved.tool_calls:,} tool calls"
+    reused += f", {saved.waits:,} waits" if saved.waits else ""
+    savings = [f"{saved.tokens:,} tokens"] if saved.tokens else []
+    savings += [spell_cost(cost)] if (cost := Decimal(saved.cost)) else []
+    return f"{reused}, which saved {' and '.join(savings)}" if savings else reused
 
 
 def describe_spend(spend: "Spend", caps: Mapping[str, float]) -> list[str]:

@@ -119,6 +119,61 @@ def resume(
     say_json(output)
 
 
+@click.command()
+@click.argument("source", metavar="RUN")
+@click.option("--workflow", "file", metavar="FILE", help="Default: the one stored with the run.")
+@click.option("--input", "given", metavar="JSON", help="Default: the run's.")
+@click.option(
+    "--from", "from_path", metavar="PATH", help="Keep all before it; redo it and the rest."
+)
+@click.option("--only-failed", is_flag=True, help="Keep all successes; redo all failures.")
+@click.option("--id", "given_id", help="Giving the same id again continues that fork.")
+@label_option("A label to add to those of the run.")
+@tools_option
+@script_option
+@mcp_option
+@database_option
+@quiet_option
+def fork(
+    source: str,
+    file: str | None,
+    given: str | None,
+    from_path: str | None,
+    only_failed: bool,
+    given_id: str | None,
+    labels: dict[str, str],
+    tools: tuple[str, ...],
+    script: str | None,
+    mcp: str | None,
+    db: str,
+    quiet: bool,
+) -> None:
+    """Run an ended run again, reusing every call that is unchanged."""
+    from mas_actors.operations import NOTHING
+
+    async def start(engine: "Engine", run_id: str | None) -> "RunHandle[Any]":
+        check_script_names(scripts, (workflow or await engine.workflow(source)).document)
+        return await engine.fork(
+            source,
+            workflow=workflow,
+            input=value,
+            from_path=from_path,
+            only_failed=only_failed,
+            run_id=given_id if run_id is None else run_id,
+            labels=labels,
+            traceparent=os.environ.get("TRACEPARENT"),
+            keep=False,
+        )
+
+    with stdout_reserved():
+        workflow = None if file is None else read_workflow(file)
+        value = NOTHING if given is None else read_json("--input", given)
+        scripts = read_script(script)
+        options = {"tools": read_tools(tools), "scripts": scripts, "mcp": mcp}
+        output = _see_through(db, start, quiet=quiet, **options)
+    say_json(output)
+
+
 def _see_through(db: str, begin: Begin, *, quiet: bool, **options: Any) -> Any:
     from mas_actors.cli.progress import Interrupted, follow
 
@@ -191,4 +246,4 @@ def _read_limits(pairs: Sequence[str]) -> dict[str, int | str]:
     return limits
 
 
-COMMANDS = (run, resume)
+COMMANDS = (run, resume, fork)

@@ -24,6 +24,7 @@ WIDTH_FOR_TIME, WIDTH_FOR_NAME, WIDTH_FOR_SPEND = 36, 50, 76
 STATUS_STYLES = {
     "running": "bold cyan",
     "completed": "green",
+    "reused": "dim green",
     "failed": "bold red",
     "uncertain": "bold yellow",
     "waiting": "yellow",
@@ -121,6 +122,8 @@ def _status(node: Node, now: float | None) -> str:
     # An agent that failed and was resumed is still `failed`, while its turns go on.
     if node.running and (attempt is None or attempt.kind != "model"):
         return "running" if now else "waiting"
+    if attempt and attempt.reused and attempt.status == "completed":
+        return "reused"
     return attempt.status if attempt else ""
 
 

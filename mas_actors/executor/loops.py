@@ -11,6 +11,7 @@ from mas_actors.actors.strands import Strands
 from mas_actors.actors.supervision import Limited
 from mas_actors.executor.blocks import performs, run_block
 from mas_actors.journal.events import Event
+from mas_actors.journal.fingerprints import fingerprint
 from mas_compiler.jsontext import encode_json
 from mas_compiler.plan.expressions import Frame
 from mas_compiler.plan.model import Broke, Continued, EachPlan, LoopPlan, Skipped
@@ -97,7 +98,9 @@ async def each(plan: EachPlan, scope: Scope, frame: Frame, path: str) -> Value:
     with Limited(scope, path, plan.caps) as inner:
         inner.budget.permit("fan_out", len(items), path)
         inner.budget.permit("iterations", len(items), path)
-        start = start or journal.add("loop.started", path, {"items": len(items)})
+        if start is None:
+            data = {"items": len(items), "digest": fingerprint(items)}
+            start = journal.add("loop.started", path, data)
         results = await _each_item(plan, items, inner, frame, path)
     return _complete(scope, start, [item for item in results if not isinstance(item, Skipped)])
 

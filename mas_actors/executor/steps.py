@@ -65,7 +65,8 @@ async def agent_step(plan: AgentCallPlan, scope: Scope, frame: Frame, path: str)
     memory = Memory(agent, plan.memory(frame)) if plan.memory else None
     caps = {**agent.default_caps, **plan.caps, **agent.caps}
     outcome = await _activation(scope, path, agent, caps, plan.policy, activate)
-    if memory and memory.addition:
+    fork = scope.run.fork
+    if memory and memory.addition and not (fork and fork.is_remembered(path)):
         # Nothing was awaited since the step was confirmed, so both share a commit.
         scope.run.journal.extras.exchanges.append(memory.addition)
     return outcome["output"]

@@ -48,5 +48,7 @@ def _first_to_end(waits: dict[str, WaitPlan], scope: Scope, frame: Frame) -> tup
             path: Question(plan.kind, plan.shown(frame), plan.form, plan.seconds)
             for path, plan in waits.items()
         }
+        if scope.run.fork and scope.run.fork.reuse_answer(scope, questions):
+            return _first_to_end(waits, scope, frame)
         scope.run.inbox.open(questions)
     raise Parked

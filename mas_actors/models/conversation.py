@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterable
 import orjson
 from attrs import evolve
 
+from mas_actors.journal.fingerprints import Fingerprint
 from mas_actors.models.bound import BoundAgent
 from mas_actors.models.history import Trimming
 from mas_actors.models.messages import (
@@ -41,6 +42,7 @@ class Conversation:
         self.opening = UserMessage(prompt or "Begin.")
         self._tools = tuple([agent.tools[name] for name in tools])
         self._messages: list[Message] = []
+        self.fingerprint = Fingerprint()
         self._call_ids: set[str] = set()
         self._edited_before = 0
         self._has_lost_its_start = remembered is None
@@ -143,6 +145,7 @@ class Conversation:
 
     def _add(self, message: Message) -> None:
         self._messages.append(message)
+        self.fingerprint.add(_substance_of(message))
         self.chars += chars_in(message)
         self._most_tokens += most_tokens_in(message)
 
@@ -157,6 +160,12 @@ class Conversation:
             call = ToolCall(call.name, call.arguments, f"call_{number}")
         self._call_ids.add(call.id)
         return call
+
+
+def _substance_of(message: Message) -> str:
+    if isinstance(message, ModelReply):
+        return message.text + "".join([call.name + call.arguments for call in message.tool_calls])
+    return message.content if isinstance(message, ToolResult) else message.text
 
 
 def _bare(message: Message) -> Message:

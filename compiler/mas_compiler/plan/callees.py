@@ -9,7 +9,6 @@ from mas_compiler import ir
 from mas_compiler.ir.declarations import SOURCE_CONTRACT, parameters_of, simple_name, takes_fields
 from mas_compiler.ir.expressions import spell
 from mas_compiler.ir.limits import AGENT_DEFAULTS, RUN_DEFAULTS, Caps, seconds
-from mas_compiler.ir.types import APPROVAL
 from mas_compiler.plan import model
 from mas_compiler.plan.blocks import BodyPlanner, caps_of, policy_of
 from mas_compiler.plan.expressions import INPUT_SLOT, OUTPUT_SLOT, Evaluators, Name
@@ -119,7 +118,7 @@ class _Planner:
             return None
         guard = self._scope.nested({ir.Variable("args"): OUTPUT_SLOT}).optional(approve.when)
         expiry = seconds(approve.expires) if approve.expires else None
-        return model.Approval(guard, expiry, model.Shape(APPROVAL, {}).form, takes_fields)
+        return model.Approval(guard, expiry, takes_fields)
 
     def _graph(self, name: str) -> model.GraphPlan:
         graph = self._document.workflows[name]

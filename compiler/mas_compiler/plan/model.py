@@ -88,7 +88,6 @@ class Approval:
 
     guard: Evaluate | None
     seconds: float | None
-    form: dict[str, Any]
     takes_fields: bool
 
 

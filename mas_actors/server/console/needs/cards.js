@@ -5,7 +5,7 @@ import { fill, h } from "../lib/dom.js";
 import { duration, moment, secondsBetween } from "../lib/format.js";
 import { runLink } from "../lib/routes.js";
 import { session } from "../lib/session.js";
-import { payload } from "../lib/values.js";
+import { explanation, payload } from "../lib/values.js";
 import { actionForm, labelChips } from "../lib/widgets.js";
 import { formFor } from "./forms.js";
 import { resolution } from "./resolution.js";
@@ -102,10 +102,11 @@ function approval(item, send) {
     const body = { value, path: item.path, key, by: session.name };
     return send("responses", body, value.approved ? "Approved" : "Refused");
   };
+  const isRepeat = "reason" in item;
   const buttons = [approve, h("button", {}, "Refuse")];
   return {
-    title: ["An agent asks to call ", h("code", {}, item.tool)],
-    shown: payload(item, "args", WHOLE),
+    title: [isRepeat ? "A fork asks to call " : "An agent asks to call ", h("code", {}, item.tool)],
+    shown: [isRepeat && explanation(item, "reason"), payload(item, "args", WHOLE)],
     form: actionForm({ fields: reason.element, buttons, submit, needsClick: true }),
   };
 }

@@ -76,6 +76,7 @@ export class Detail {
 
 function about(span, status) {
   const figures = [
+    span.opening.reused && "reused",
     span.tokens > 0 && `${count(span.tokens)} tokens`,
     span.cost > 0 && money(span.cost),
     span.end !== null && span.kind !== "note" && duration(span.end - span.start),
@@ -136,6 +137,7 @@ function failure(error) {
 function turn({ name, opening, closing, draft, status, cost }) {
   const { usage, tool_calls: calls } = closing ?? {};
   const figures = [
+    opening.reused && "reused",
     usage && `${count(usage.input)} in${usage.cached ? ` (${count(usage.cached)} cached)` : ""}`,
     usage && `${count(usage.output)} out`,
     cost > 0 && money(cost),

@@ -105,6 +105,7 @@ export class History {
     if (kind === "tool.started") return this.#beginCall(event);
     if (kind === "model.requested") return this.#begin(subject, event, "model", data.model);
     if (kind === "wait.opened") return this.#begin(subject, event, "wait", WAITS[data.kind]);
+    if (verb === "reused") return this.#reuse(subject, event);
     if (kind in NOTES) return this.#note(event);
     const span = this.#latest.get(`${subject} ${event.path}`);
     if (span && verb in ENDINGS) this.#end(span, subject, ENDINGS[verb], event);
@@ -149,6 +150,17 @@ export class History {
       return undefined;
     }
     return this.#begin("tool", event, "tool", event.data.tool);
+  }
+
+  /** A fork took this call from its source, so it took no time and cost nothing. */
+  #reuse(subject, event) {
+    const { data, path, time } = event;
+    const begun =
+      subject === "tool" ? this.#beginCall(event) : this.#begin(subject, event, subject, data.model);
+    const span = this.#latest.get(`${subject} ${path}`);
+    span.close(data.error ? "failed" : "completed", time, data);
+    this.#open.delete(span);
+    return begun;
   }
 
   #note(event) {

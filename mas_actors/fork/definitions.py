@@ -1,0 +1,56 @@
+"""Which tools and agents two workflows define alike, as far as a call's result can depend on it."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from attrs import evolve
+
+from mas_compiler import ir
+from mas_compiler.ir.codec import to_json
+from mas_compiler.ir.declarations import simple_name
+from mas_compiler.ir.part import members_of
+from mas_compiler.ir.providers import Paced
+from mas_compiler.json_schema import json_schema
+from mas_compiler.plan.model import AgentPlan
+from mas_compiler.workflow import Workflow
+
+_HOW_IT_IS_REACHED = {"key_variable", "stream", *(member.name for member in members_of(Paced))}
+
+
+def defined_alike(old: Workflow[Any, Any], new: Workflow[Any, Any]) -> set[tuple[str, str]]:
+    """Each as `("tool", name)`, or as `("model", name)` for an agent."""
+    before = dict(_definitions(old))
+    return {key for key, definition in _definitions(new) if before.get(key) == definition}
+
+
+def _definitions(workflow: Workflow[Any, Any]) -> Iterator[tuple[tuple[str, str], object]]:
+    document, plan = workflow.document, workflow.plan
+    for name, tool in plan.tools.items():
+        sides = tool.declared.input, tool.declared.output
+        schemas = [json_schema(side, document.types) for side in sides]
+        yield ("tool", name), (schemas, tool.declared.effect)
+    # The journal has an agent's name as it was written, which two modules may share.
+    namesakes: defaultdict[tuple[str, str], dict[str, object]] = defaultdict(dict)
+    for agent in plan.agents:
+        key = "model", simple_name(agent.name)
+        namesakes[key][agent.name] = _what_its_model_is_sent(agent, document)
+    yield from namesakes.items()
+
+
+def _what_its_model_is_sent(agent: AgentPlan, document: ir.Document) -> object:
+    declared = agent.declared
+    tools = [
+        (offer.name, offer.callee.declared.description, offer.parameters.json_schema)
+        for offer in agent.offers
+    ]
+    models = [_model(model, document) for model in declared.models]
+    # Such an agent is sent no tools once it nears a cap.
+    limits = agent.caps if declared.on_limit == "answer" else None
+    return declared.system, agent.output.json_schema, tools, models, declared.history, limits
+
+
+def _model(model: ir.Model, document: ir.Document) -> object:
+    members = to_json(document.providers[model.provider]).items()
+    provider = {name: value for name, value in members if name not in _HOW_IT_IS_REACHED}
+    return evolve(model, provider="", price=None), provider

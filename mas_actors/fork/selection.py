@@ -1,0 +1,69 @@
+"""Which of its source's calls a fork may reuse."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from attrs import frozen
+
+from mas_actors.fork.definitions import defined_alike
+from mas_actors.fork.origin import Origin
+from mas_actors.fork.recording import Recorded
+from mas_actors.fork.source import Source
+from mas_compiler.workflow import Workflow
+
+
+@frozen
+class Reusable:
+    """A turn that `is_pinned` is reused at its own path even if its conversation differs.
+
+    A turn or a recall `went_on` if its agent came to a valid answer.
+    """
+
+    call: Recorded
+    is_redefined: bool = False
+    is_pinned: bool = False
+    went_on: bool = True
+
+
+class Selection:
+    def __init__(
+        self, source: Source, origin: Origin, workflow: Workflow[Any, Any], *, same_input: bool
+    ) -> None:
+        self._recording = recording = source.recording
+        self._alike = defined_alike(source.workflow, workflow)
+        self._only_failed = origin.only_failed
+        self._same_input = same_input
+        self._redone = recording.span(origin.from_path) if origin.from_path else None
+
+    def __iter__(self) -> Iterator[Reusable]:
+        for call in self._recording.calls.values():
+            if reusable := self._judge(call):
+                yield reusable
+
+    def _judge(self, call: Recorded) -> Reusable | None:
+        went_on = call.sort != "model" or call.activation in self._recording.confirmed
+        if call.sort == "memory":
+            # Read anew, it would show the agent what it went on to say in the source.
+            return Reusable(call, went_on=call.path in self._recording.confirmed)
+        is_before = self._redone is not None and call.seq < self._redone.start
+        if self._redone and call.seq >= self._redone.stop:
+            return None
+        if not self._has_an_outcome_to_keep(call, is_before=is_before):
+            return None
+        is_redefined = call.sort != "wait" and (call.sort, call.name) not in self._alike
+        if is_redefined and not (is_before or (self._only_failed and went_on)):
+            return None
+        is_pinned = is_before and self._same_input and call.sort == "model"
+        return Reusable(call, is_redefined, is_pinned, went_on)
+
+    def _has_an_outcome_to_keep(self, call: Recorded, *, is_before: bool) -> bool:
+        recording = self._recording
+        if call.has_failed:
+            return call.path in recording.caught and not self._only_failed
+        if call.sort == "wait" and call.opening.data["kind"] == "approval":
+            return False  # It goes with its call's result, or not at all.
+        is_rejected = call.sort == "model" and call.path in recording.rejected
+        if is_rejected and call.activation not in recording.confirmed:
+            was_caught = recording.failures.get(call.activation) in recording.caught
+            return (was_caught or is_before) and not self._only_failed
+        return call.has_succeeded

@@ -1,0 +1,71 @@
+"""Set `MAS_EXAMPLES` to fork more generated workflows than the suite does."""
+
+import os
+from collections import Counter
+from contextlib import suppress
+
+import pytest
+
+from generated import simulated
+from mas_actors import Engine, RunFailed, RunWaiting, Workflow
+
+EXAMPLES = 2 * int(os.environ.get("MAS_EXAMPLES", "25"))
+CALLS = ("tool.started", "model.requested")
+
+
+async def see_through(engine, handle):
+    """Refuses whatever only a fork asks."""
+    while True:
+        try:
+            with suppress(RunFailed):
+                await handle.result(through_waits=False)
+            return await engine.show(handle.id)
+        except RunWaiting as waiting:
+            asked = waiting.pending[0]
+        if asked.kind == "signal":
+            await engine.signal(handle.id, "news", simulated.world.SIGNALLED)
+        else:
+            answer = {"approved": False} if asked.reason else simulated.answer(asked)
+            await engine.respond(handle.id, answer, asked.path)
+
+
+async def completed_writes(engine, run_id):
+    started, writes = {}, Counter()
+    async for event in engine.events(run_id):
+        if event.kind == "tool.started":
+            started[event.path] = event.data
+        elif event.kind == "tool.completed" and started[event.path]["effect"] != "read":
+            writes[started[event.path]["tool"], started[event.path]["args"]["input"]] += 1
+    return writes
+
+
+@pytest.fixture
+async def engine(db):
+    async with Engine(db, tools=simulated.TOOLS, providers={"Host": simulated.Model()}) as engine:
+        yield engine
+
+
+async def test_a_fork_ends_as_its_source_did_and_never_repeats_a_write_unasked(engine):
+    free = 0
+    for case in map(simulated.Case, range(EXAMPLES)):
+        handle = await engine.start(Workflow.from_ir(case.document), case.input, keep=False)
+        source = await see_through(engine, handle)
+        if source.pending:
+            continue
+        made = await completed_writes(engine, source.id)
+        paths = [attempt.path for attempt in source.attempts]
+        edits = [{}, {"only_failed": True}, {"input": (case.input + 1) % 12}]
+        for edit in edits + [{"from_path": path} for path in paths[len(paths) // 2 :][:1]]:
+            fork = await see_through(engine, await engine.fork(source.id, keep=False, **edit))
+            assert not fork.error or fork.error.code != "TMAS2000", (source.id, edit)
+            assert not made & await completed_writes(engine, fork.id), (source.id, edit)
+            if not edit and source.status == "completed" and is_predictable(source):
+                calls = [e async for e in engine.events(fork.id) if e.kind in CALLS]
+                assert (fork.output, calls) == (source.output, []), case.document
+                free += bool(fork.spend.saved)
+    assert free > EXAMPLES / 5
+
+
+def is_predictable(run):
+    """Where one branch's failure cut another short, a fork may get further in that one."""
+    return all(attempt.status != "aborted" for attempt in run.attempts)

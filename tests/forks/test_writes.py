@@ -1,0 +1,173 @@
+"""A fork repeats no effect of its source without a person's word."""
+
+import pytest
+
+from mas_actors import ModelReply, RunFailed, RunWaiting, ToolCall, ToolError
+from support.engine_world import ask, attempt, call, each, uses
+
+YES, NO = {"approved": True}, {"approved": False}
+BOSS = (
+    'agent Boss { provider Model model "m" system "%s" output String tools { allow %s approve } }'
+)
+
+
+@pytest.mark.parametrize("tool", ["Pay", "Put"])
+async def test_a_write_that_would_be_made_again_waits_for_approval(
+    engine, world, flow, source, fork, tool
+):
+    await source(flow(call(tool, "x", given="input"), "x.text"), "ten")
+    again, changed = await fork(from_path="x"), await fork(input="twenty")
+
+    [same], [other] = again.asks, changed.asks
+    assert (same.kind, same.path, same.tool, same.args) == ("approval", "x", tool, {"name": "ten"})
+    assert same.reason == "this run is a fork of r, which made this very call"
+    assert other.reason.endswith("made this call with other arguments")
+    assert world.calls == ["ten"]
+
+    await engine.respond(again.id, YES)
+    await engine.respond(changed.id, NO)
+    assert await engine.resume(again.id) == "TEN"
+    with pytest.raises(RunFailed, match="a person refused"):
+        await engine.resume(changed.id)
+    assert world.calls == ["ten", "ten"]
+    assert len({ctx.idempotency_key for ctx in world.contexts["ten"]}) == 2
+
+
+@pytest.mark.parametrize(
+    "edited",
+    [
+        call("Pay", "renamed", given='"more"'),
+        call("Put", "x"),
+        call("Pay", "x") + call("Pay", "twice", given='"x"'),
+        call("Pay", "earlier") + call("Pay", "x"),
+        ask("Payer", "payer"),
+    ],
+)
+async def test_no_edit_disguises_a_repeat(world, flow, source, fork, edited):
+    world.replies["Payer"] = [uses("Pay", "more")]
+    await source(flow(call("Pay", "x")))
+    forked = await fork(flow(edited))
+    assert [item.kind for item in forked.asks] == ["approval"]
+    assert set(forked.calls) <= {"Payer[1]"}
+
+
+async def test_a_tool_that_is_now_declared_a_write_was_one_before(flow, source, fork):
+    def declared(effect):
+        tool = "tool ChildRead { input { name: String } output { text: String }"
+        return flow(call("ChildRead", "x"), declarations=f"{tool} effect {effect} }}")
+
+    await source(declared("read"))
+    assert (await fork(declared("effectful"))).asks[0].reason.endswith("this very call")
+
+
+async def test_a_write_that_the_source_never_made_needs_no_approval(world, flow, source, fork):
+    world.on("declined", ToolError("no"))
+    await source(flow(call("Pay", "first") + call("Pay", "declined") + call("Pay", "later")))
+    forked = await fork()
+    assert (forked.outcome, forked.calls) == ("done", ["declined", "later"])
+
+
+async def test_the_failed_items_of_a_batch_are_written_without_approval(world, flow, source, fork):
+    def batch(items):
+        item = attempt(call("Read", "got", given="item") + call("Pay", "pay", given="got.text"))
+        return flow(each(items, item))
+
+    world.on("a", ToolError("unreadable"))
+    await source(batch("abc"))
+    forked = await fork(only_failed=True)
+    assert (forked.outcome, forked.calls) == ("done", ["a", "A"])
+    # In another list, the first item may be the second one, changed.
+    assert (await fork(batch("zac"), only_failed=True)).asks[0].args == {"name": "Z"}
+
+
+async def test_an_idempotent_call_that_may_have_acted_goes_on_with_its_key(
+    world, flow, source, fork
+):
+    world.on("x", TimeoutError(), TimeoutError())
+    await source(flow(attempt(call("Put", "x", given="input")), "outcome"), "x")
+    kept = await fork()
+    second = await fork(source=kept.id, only_failed=True)
+    assert (await fork(source=second.id, only_failed=True)).outcome == "passed"
+    assert len(world.calls) == 3
+    assert len({ctx.idempotency_key for ctx in world.contexts["x"]}) == 1
+    assert (await fork(input="y")).asks[0].args == {"name": "y"}
+
+
+async def test_resolutions_count_though_the_source_was_never_resumed(
+    engine, world, flow, source, fork
+):
+    async def resolved(run_id, **how):
+        world.on("x", ConnectionError())
+        with pytest.raises(RunFailed):
+            await engine.run(flow(call("Pay", "x"), "x.text"), "", run_id=run_id)
+        await engine.resolve(run_id, **how)
+        return await fork(source=run_id)
+
+    forked = await resolved("paid", output={"text": "looked up"})
+    assert (forked.outcome, forked.calls) == ("looked up", [])
+    assert (await resolved("unpaid", retry=True)).calls == ["x"]
+    assert (await resolved("unknown", fail=True)).asks[0].reason.endswith("this very call")
+
+
+async def test_a_fork_of_a_fork_knows_the_writes_that_it_never_reached(flow, source, fork):
+    paying = flow(call("Pay", "x"))
+    await source(paying)
+    idle = await fork(flow(call("Read", "other")))
+    further = await fork(source=idle.id)
+    assert (await fork(paying, source=further.id)).asks[0].tool == "Pay"
+
+
+async def test_a_fork_whose_source_is_pruned_reuses_nothing_and_still_asks(
+    engine, world, flow, source, fork
+):
+    body = call("Read", "look") + call("Pay", "x")
+    await source(flow(body))
+    forked = await fork(flow('step q { ask Bool { prompt "Go?" } save as q }' + body))
+    assert await engine.prune("0s") == 1
+    await engine.respond(forked.id, True)
+    with pytest.raises(RunWaiting, match="approval at x"):
+        await engine.resume(forked.id)
+    assert world.calls == ["look", "x", "look"]
+    assert "warning" in [event.kind async for event in engine.events(forked.id)]
+
+
+async def test_an_approval_is_reused_only_with_its_calls_result(engine, world, flow, source, fork):
+    def written(system):
+        return flow(ask("Boss", "boss"), "boss", BOSS % (system, "Pay"))
+
+    world.replies["Boss"] = [uses("Pay", "paid", "declined", "refused")]
+    world.on("declined", ToolError("no"))
+    for item, answer in zip((await source(written("Old."))).pending, (YES, YES, NO), strict=True):
+        await engine.respond("r", answer, item.path)
+    await engine.resume("r")
+
+    forked = await fork(written("New."))
+    assert (forked.outcome, forked.calls) == ("answer", ["Boss[1]", "Boss[2]"])
+    forked = await fork(only_failed=True)
+    assert [item.args["name"] for item in forked.asks] == ["declined", "refused"]
+
+    forked = await fork(from_path="boss/turn[1]/call[1]")
+    assert forked.asks[0].reason.endswith("this very call")
+    for item in forked.asks:
+        await engine.respond(forked.id, YES, item.path)
+    assert await engine.resume(forked.id) == "answer"
+    assert world.calls.count("paid") == 2
+
+
+async def test_the_approval_of_a_delegation_is_asked_for_again(engine, world, flow, source, fork):
+    world.replies["Boss"] = [ModelReply(tool_calls=(ToolCall("Talker", '{"input": "hello"}'),))]
+    await source(flow(ask("Boss", "boss"), "boss", BOSS % ("Lead.", "agent Talker")))
+    await engine.respond("r", YES)
+    await engine.resume("r")
+    assert (await fork()).asks[0].tool == "Talker"
+
+
+async def test_a_reused_answer_lets_no_other_write_through(engine, world, flow, source, fork):
+    question = 'step q { ask Bool { prompt "Pay?" } save as q }'
+    world.on("ten", ToolError("no funds"))
+    await source(flow(question + call("Pay", "x", given="input")), "ten")
+    await engine.respond("r", True)
+    with pytest.raises(RunFailed):
+        await engine.resume("r")
+    assert "was given the answers" in (await fork(input="million")).asks[0].reason
+    assert (await fork()).calls == ["ten"]
