@@ -1,9 +1,11 @@
 """Runs a workflow on the real engine and store, in simulated time and under faults."""
 
+from mas_actors.testing.answering import NO_ANSWER
+from mas_actors.testing.crashes import crash_everywhere
 from mas_actors.testing.faults import FAULT_KINDS, Fault, FaultKind
 from mas_actors.testing.ledger import Call
-from mas_actors.testing.oversight import NO_ANSWER
-from mas_actors.testing.simulation import Simulation
+from mas_actors.testing.replies import use
+from mas_actors.testing.simulation import Simulation, simulate
 from mas_actors.testing.store import Crash, FaultyStore
 from mas_actors.testing.trial import Trial, Violation
 
@@ -18,4 +20,7 @@ __all__ = [
     "Simulation",
     "Trial",
     "Violation",
+    "crash_everywhere",
+    "simulate",
+    "use",
 ]

@@ -2,22 +2,32 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextvars import ContextVar
 from math import inf
 from typing import Any, Literal
 
-from attrs import define, field
+from attrs import Factory, define, field
 
 from mas_actors.actors.budget import Account
 from mas_actors.errors import ToolError
 from mas_actors.journal.events import Event
+from mas_actors.models.messages import ModelRequest
+from mas_actors.testing.snapshots import Changes
 from mas_actors.views import Spend
 
 CLAIMS = ("execution.created", "execution.started", "execution.resumed")
 
 
+class Unexpected(Exception):
+    """The run asked for what the test has not provided. No workflow gets to catch that."""
+
+
 @define
 class Call:
-    """A call that reached a tool or a model. One that was cut off has not `ended`."""
+    """A call that reached a tool or a model. One that was cut off has not `ended`.
+
+    `changes` are those that it made to the test's world, which it can reach if it `has_ctx`.
+    """
 
     path: str
     name: str
@@ -27,10 +37,19 @@ class Call:
     ended: bool = False
     result: Any = None
     error: Exception | None = field(default=None, eq=repr)
+    provider: str | None = None
+    request: ModelRequest | None = None
+    has_ctx: bool = False
+    is_in_thread: bool = False
+    changes: Changes = Factory(dict)
 
     @property
     def may_have_had_effect(self) -> bool:
         return not isinstance(self.error, ToolError)
+
+
+# The call whose code is running. Tasks and threads that it starts inherit it.
+CALLING: ContextVar[Call | None] = ContextVar("calling", default=None)
 
 
 class Ledger:
@@ -69,6 +88,7 @@ class Ledger:
         data = intent.data
         name, effect = data.get("tool") or data["agent"], data.get("effect", "model")
         call = Call(intent.path, name, effect, data.get("args"), worker)
+        call.provider = data.get("provider")
         if effect != "read" and not self._is_committed(intent):
             self.broken.append(f"`{call.path}` was called before its intent was committed")
         if effect == "effectful" and self.effect_at(call.path):

@@ -1,22 +1,18 @@
 """The person who looks after a simulated run, and can look up what really happened."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import Any, Final, TypeAlias
+from typing import Any
 
 from mas_actors import errors
 from mas_actors.engine import Engine
+from mas_actors.testing.answering import NO_ANSWER, Answer
 from mas_actors.testing.ledger import Ledger
 from mas_actors.views import Pending
 
-NO_ANSWER: Final[Any] = object()
-
-Answer: TypeAlias = Callable[[Pending], Any]
-
 
 class Operator:
-    def __init__(self, engine: Engine, run_id: str, ledger: Ledger, answer: Answer | None) -> None:
+    def __init__(self, engine: Engine, run_id: str, ledger: Ledger, answer: Answer) -> None:
         self._engine = engine
         self._run_id = run_id
         self._ledger = ledger
@@ -29,7 +25,7 @@ class Operator:
             if item.kind == "resolution":
                 was_needed = True
                 await self._resolve(item, is_at_work=is_at_work)
-            elif self._answer and item.kind in ("input", "approval", "signal"):
+            elif item.kind in ("input", "approval", "signal"):
                 was_needed |= await self._tell(item, self._answer(item))
         return was_needed
 

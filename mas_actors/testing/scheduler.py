@@ -4,6 +4,7 @@ import asyncio
 import selectors
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from math import inf
 from typing import Any
 
@@ -47,8 +48,11 @@ class Scheduler:
 
 
 class Process(asyncio.SelectorEventLoop):
+    """`after_step` is called after each step of each task, in that task's context."""
+
     def __init__(self, scheduler: Scheduler) -> None:
         self.frozen_until = 0.0
+        self.after_step: Callable[[], None] | None = None
         self._scheduler = scheduler
         self._wakes_at = scheduler.now
         super().__init__(_Idling(self._idle))
@@ -65,19 +69,28 @@ class Process(asyncio.SelectorEventLoop):
         """Another process has given it something to do."""
         self._wakes_at = self.time()
 
-    async def freeze(self, seconds: float) -> None:
+    def halt(self, seconds: float) -> None:
         self.frozen_until = self.time() + seconds
         self.stop()
+
+    async def freeze(self, seconds: float) -> None:
+        self.halt(seconds)
         await asyncio.sleep(0)
+
+    def call_soon(self, callback: Any, *args: Any, context: Any = None) -> asyncio.Handle:  # type: ignore[override]
+        if self.after_step:
+            return super().call_soon(self._step, callback, *args, context=context)
+        return super().call_soon(callback, *args, context=context)
 
     def run_in_executor(self, executor: Any, func: Any, *args: Any) -> "asyncio.Future[Any]":  # type: ignore[override]
         """Everything stands still while a thread works, or no run could be replayed."""
         with ThreadPoolExecutor(1) as pool:
-            done = pool.submit(func, *args)
+            done = pool.submit(copy_context().run, func, *args)
         return asyncio.wrap_future(done, loop=self)
 
     def dispose(self) -> None:
         """Unwinds the tasks that a crash or a stall has left."""
+        self.after_step = None
         self.set_exception_handler(lambda *_: None)
         for _ in range(MOST_TURNS_TO_END):
             if not (tasks := asyncio.all_tasks(self)):
@@ -86,6 +99,11 @@ class Process(asyncio.SelectorEventLoop):
                 task.cancel()
             self.run_forever()
         self.close()
+
+    def _step(self, callback: Callable[..., object], *args: object) -> None:
+        callback(*args)
+        if self.after_step:
+            self.after_step()
 
     def _idle(self, seconds: float | None) -> None:
         scheduler = self._scheduler

@@ -1,23 +1,25 @@
 """A simulated worker: the real engine in a process of its own, where the faults strike."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from functools import partial
 from math import inf
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from mas_actors import errors
 from mas_actors.actors.scope import Scope
 from mas_actors.engine import Engine
 from mas_actors.journal.events import Event
 from mas_actors.surroundings import SURROUNDINGS
-from mas_actors.testing.faults import AFTERWARDS, Fault, FaultKind
+from mas_actors.testing.faults import AFTERWARDS, Fault, FaultKind, Point
+from mas_actors.testing.ledger import CALLING, Call, Unexpected
+from mas_actors.testing.outside import Make
 from mas_actors.testing.scheduler import Process
 from mas_actors.testing.store import FaultyStore
 from mas_stores import Presence, Unavailable
 
 if TYPE_CHECKING:
-    from mas_actors.testing.world import World
+    from mas_actors.testing.stage import Stage
 
 # Seconds, among which the seed chooses. Equal ones make things happen at once.
 COMMIT_TAKES = (0, 0.001, 0.001, 0.005)
@@ -28,21 +30,23 @@ TROUBLE_LASTS = (0.02, 0.3, 1.2, 1.5, 2)
 
 
 class SimulatedWorker:
-    def __init__(self, world: "World", number: int) -> None:
-        self.process = Process(world.scheduler)
+    def __init__(self, stage: "Stage", number: int) -> None:
+        self.process = Process(stage.scheduler)
         self.number = number
         self.is_dead = False
-        self._world = world
-        self._chance = world.chance
+        self._stage = stage
+        self._chance = stage.chance
         self._presences: list[Presence] = []
         self._no_writes_until = self._no_reads_until = 0.0
-        self._striking: dict[object, Fault | None] = {}
+        self._striking: dict[object, tuple[Fault, str]] = {}
         self._errands: list[asyncio.Task[None]] = []
         self._leaving = asyncio.Event()
-        store = FaultyStore(world.database, self._before_read)
+        store = FaultyStore(stage.database, self._before_read)
         store.before, store.after = self._before_commit, self._after_commit
         store.claims.announce = self._announce  # type: ignore[method-assign]
-        self.engine = Engine(store, workflows=[world.workflow], **world.options)
+        self.engine = Engine(store, workflows=[stage.setup.workflow], **stage.options)
+        if stage.watch:
+            self.process.after_step = self._look_in_on_call
         self.task = self.process.create_task(self._live())
 
     @property
@@ -60,18 +64,19 @@ class SimulatedWorker:
         self.process.wake()
 
     async def _live(self) -> None:
-        world = self._world
-        SURROUNDINGS.set(world.surroundings(self._call))
+        stage, setup = self._stage, self._stage.setup
+        CALLING.set(None)  # It may have been hired from within the call of one that died.
+        SURROUNDINGS.set(stage.surroundings(self._call))
         async with self.engine:
-            if world.workers_start_it:
+            if stage.workers_start_it:
                 with suppress(Unavailable):
-                    await self.engine.start(world.workflow, world.input, run_id=world.run_id)
+                    await self.engine.start(setup.workflow, setup.input, run_id=setup.run_id)
             await self._leaving.wait()
             await asyncio.gather(*self._errands)
 
     async def _announce(self) -> Presence:
         await self._before_read()
-        self._presences.append(await self._world.database.announce())
+        self._presences.append(await self._stage.database.announce())
         return self._presences[-1]
 
     async def _before_read(self) -> None:
@@ -84,7 +89,7 @@ class SimulatedWorker:
         now = self.process.time()
         if now < self._no_writes_until:
             raise Unavailable("the database still cannot be written")
-        fault = await self._arrive(is_commit=True)
+        fault = await self._arrive("commit", _commit_of(events))
         if fault in ("disk full", "lost connection"):
             self._no_writes_until = now + self._trouble()
         if fault == "lost connection":
@@ -94,25 +99,25 @@ class SimulatedWorker:
 
     async def _after_commit(self, events: list[Event]) -> None:
         if events:
-            self._world.record(self.number, events)
+            self._stage.record(self.number, events)
         await self._depart()
         await self._take(COMMIT_TAKES)
 
-    async def _call(self, scope: Scope, intent: Event, make: Callable[[], Awaitable[Any]]) -> Any:
-        ledger, accounts = self._world.ledger, scope.budget.accounts
-        await self._arrive(is_commit=False)
+    async def _call(self, scope: Scope, intent: Event, make: Make) -> Any:
+        ledger, accounts = self._stage.ledger, scope.budget.accounts
+        await self._arrive("call", f"the call at `{intent.path}`")
         # A script's reply must be recorded with no wait, so a model takes its time first.
         is_model = intent.kind == "model.requested"
         call = ledger.begin(self.number, intent, accounts)
         try:
             if is_model:
+                [call.request] = cast("partial[Any]", make).args
                 await self._take(CALL_TAKES)
                 await self._depart()
-            try:
-                call.result = await make()
-            except Exception as error:
-                call.error = error
-            call.ended = True
+            else:
+                tool = scope.run.bindings.tools[call.name]
+                call.has_ctx, call.is_in_thread = tool.wants_context, not tool.is_async
+            await self._serve(call, make)
             if not is_model:
                 await self._depart()
                 await self._take(CALL_TAKES)
@@ -122,46 +127,77 @@ class SimulatedWorker:
             raise call.error
         return call.result
 
-    async def _arrive(self, *, is_commit: bool) -> FaultKind | None:
+    async def _serve(self, call: Call, make: Make) -> None:
+        stage = self._stage
+        stage.look(None)
+        calling = CALLING.set(call)
+        try:
+            call.result = await stage.outside.serve(call, make)
+        except Unexpected as unexpected:
+            call.error = unexpected
+            stage.object_to(str(unexpected), unexpected.__cause__)
+        except AssertionError as failed:
+            call.error = failed  # Or a retry or a `catch` would hide it.
+            stage.object_to(f"an assertion failed in `{call.name}` at `{call.path}`", failed)
+        except Exception as error:
+            call.error = error
+        finally:
+            CALLING.reset(calling)
+            stage.look(call)
+        call.ended = True
+
+    def _look_in_on_call(self) -> None:
+        """A tool that awaits after a change may die with its work half done."""
+        call, stage = CALLING.get(), self._stage
+        if not (call and stage.look(call)) or call.ended or call.is_in_thread or self.is_dead:
+            return
+        if call.effect == "idempotent" and (fault := stage.next_point("pause")):
+            stage.note_strike(fault, f"a part of the call at `{call.path}`")
+            self._die()
+
+    async def _arrive(self, point: Point, site: str) -> FaultKind | None:
         """At a point, before its commit or call."""
         await self._halt_if_dead()
-        fault = self._world.next_point(is_commit=is_commit)
-        self._striking[asyncio.current_task()] = fault
-        if fault is None or fault.kind in AFTERWARDS:
+        self._striking.pop(asyncio.current_task(), None)
+        fault = self._stage.next_point(point)
+        if fault is None:
             return None
-        await self._strike(fault)
+        if fault.kind in AFTERWARDS:
+            self._striking[asyncio.current_task()] = fault, site
+            return None
+        await self._strike(fault, site)
         return fault.kind
 
     async def _depart(self) -> None:
         """After it. A commit that the database refused never gets here."""
         await self._halt_if_dead()
-        fault = self._striking.pop(asyncio.current_task(), None)
-        if fault and fault.kind in AFTERWARDS:
-            await self._strike(fault)
+        if due := self._striking.pop(asyncio.current_task(), None):
+            await self._strike(*due)
 
-    async def _strike(self, fault: Fault) -> None:
-        self._world.note_strike(fault)
+    async def _strike(self, fault: Fault, site: str) -> None:
+        self._stage.note_strike(fault, site)
         match fault.kind:
             case "crash before" | "crash after":
-                await self._die()
+                self._die()
+                await self._halt_if_dead()
             case "freeze before" | "freeze after":
                 await self.process.freeze(self._trouble())
             case "lost acknowledgement":
                 raise Unavailable(fault.kind)
             case "cancel":
-                self._world.is_to_be_cancelled = True
+                self._stage.is_to_be_cancelled = True
                 self._errands.append(asyncio.create_task(self._cancel()))
 
-    async def _die(self) -> None:
+    def _die(self) -> None:
         self.is_dead = True
         for presence in self._presences:
             presence.end()
-        self._world.hire()
-        await self._halt_if_dead()
+        self._stage.hire()
+        self.process.halt(inf)
 
     async def _cancel(self) -> None:
         with suppress(errors.Refused, Unavailable):  # Then the operator does it.
-            await self.engine.cancel(self._world.run_id, wait=False)
+            await self.engine.cancel(self._stage.run_id, wait=False)
 
     async def _take(self, choices: tuple[float, ...]) -> None:
         if seconds := self._chance.choice(choices):
@@ -169,10 +205,17 @@ class SimulatedWorker:
         await self._halt_if_dead()
 
     async def _halt_if_dead(self) -> None:
-        if self.is_dead and not self._world.is_over:
+        if self.is_dead and not self._stage.is_over:
             await self.process.freeze(inf)
-        if self._world.is_over:
+        if self._stage.is_over:
             raise asyncio.CancelledError
 
     def _trouble(self) -> float:
-        return self._chance.choice(TROUBLE_LASTS) * float(self._world.options["lease"])
+        return self._chance.choice(TROUBLE_LASTS) * float(self._stage.options["lease"])
+
+
+def _commit_of(events: list[Event]) -> str:
+    if not events:
+        return "a commit with no events"
+    last = events[-1]
+    return f"the commit of `{last.kind}`" + (f" at `{last.path}`" if last.path else "")

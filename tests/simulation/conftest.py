@@ -5,7 +5,7 @@ from support.engine_world import World, program
 
 
 @pytest.fixture
-def simulate(mail):
+def simulated(mail):
     """A simulation of a workflow's body, on the tools and model of a `World`."""
 
     def simulation(body, result='"done"', world=None, **options):

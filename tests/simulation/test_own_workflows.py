@@ -72,7 +72,7 @@ def test_a_python_workflow_brings_its_tools_and_an_idempotent_one_keeps_its_key(
     assert repeats
 
 
-def test_what_the_engine_refuses_is_raised_as_it_is(mail, simulate):
+def test_what_the_engine_refuses_is_raised_as_it_is(mail, simulated):
     with pytest.raises(Refused, match="Refund"):
         Simulation(mail(REFUND), "", scripts=SCRIPTS).run()
     for seed in range(3):
@@ -82,15 +82,15 @@ def test_what_the_engine_refuses_is_raised_as_it_is(mail, simulate):
         Fault("crash", 1)
 
 
-async def test_it_works_from_a_test_that_has_an_event_loop(simulate):
-    assert simulate("").run().run.output == "done"
+async def test_it_works_from_a_test_that_has_an_event_loop(simulated):
+    assert simulated("").run().run.output == "done"
 
 
-def test_a_cap_on_tokens_holds_however_many_requests_are_lost(simulate):
+def test_a_cap_on_tokens_holds_however_many_requests_are_lost(simulated):
     class Wordy(World):
         async def complete(self, request):
             return ModelReply("answer", usage=Usage(10, request.max_tokens))
 
     body = "limits { tokens 3000 }" + ask("Talker", "first") + ask("Talker", "second")
-    trials = list(simulate(body, world=Wordy()).everywhere("crash after", "freeze after"))
+    trials = list(simulated(body, world=Wordy()).everywhere("crash after", "freeze after"))
     assert 0 < max(trial.run.spend.tokens for trial in trials) <= 3000

@@ -24,16 +24,16 @@ def caught(simulation, *kinds):
     return first.value.broken[0]
 
 
-def test_calling_before_the_commit(simulate, monkeypatch):
+def test_calling_before_the_commit(simulated, monkeypatch):
     async def hasty(journal):
         journal.flush()
 
     monkeypatch.setattr(Journal, "sync", hasty)
-    assert "before its intent was committed" in caught(simulate(PAYMENTS), "crash before")
+    assert "before its intent was committed" in caught(simulated(PAYMENTS), "crash before")
 
 
-def test_no_fence(simulate, monkeypatch):
-    simulation = simulate(PAYMENTS)
+def test_no_fence(simulated, monkeypatch):
+    simulation = simulated(PAYMENTS)
     assert list(simulation.everywhere("freeze before"))
     monkeypatch.setattr(batch, "_APPEND", batch._APPEND.replace("INSERT", "INSERT OR REPLACE"))
     assert "after it lost the run" in caught(simulation, "freeze before")
@@ -52,38 +52,38 @@ def charge_afterwards(monkeypatch):
     monkeypatch.setattr(Reservation, "settle", charge_and_settle)
 
 
-def test_no_reservation_where_calls_overlap(simulate, monkeypatch):
+def test_no_reservation_where_calls_overlap(simulated, monkeypatch):
     items = each("abcd", call("Put", "put", given="item"), "concurrency 4")
-    simulation = simulate("limits { tool_calls 2 }" + items)
+    simulation = simulated("limits { tool_calls 2 }" + items)
     assert list(simulation.everywhere("crash after"))
     charge_afterwards(monkeypatch)
     assert caught(simulation, "crash after") == "the run passed its cap `tool_calls` of 2"
 
 
-def test_no_reservation_where_a_crash_loses_a_request(simulate, monkeypatch):
-    simulation = simulate("limits { model_calls 1 }" + ask("Talker", "talk"))
+def test_no_reservation_where_a_crash_loses_a_request(simulated, monkeypatch):
+    simulation = simulated("limits { model_calls 1 }" + ask("Talker", "talk"))
     assert list(simulation.everywhere("crash after"))
     charge_afterwards(monkeypatch)
     simulation.run()
     assert caught(simulation, "crash after") == "the run passed its cap `model_calls` of 1"
 
 
-def test_forgetting_an_unfinished_effect(simulate, monkeypatch):
+def test_forgetting_an_unfinished_effect(simulated, monkeypatch):
     monkeypatch.setattr("mas_actors.actors.inbox.Inbox.recover", lambda *_: None)
-    assert "was made twice" in caught(simulate(PAYMENTS), "crash after")
+    assert "was made twice" in caught(simulated(PAYMENTS), "crash after")
 
 
-def test_taking_no_run_over(simulate, monkeypatch):
+def test_taking_no_run_over(simulated, monkeypatch):
     async def nothing(worker):
         pass
 
     monkeypatch.setattr(Worker, "_take_over_orphans", nothing)
-    monkeypatch.setattr("mas_actors.testing.world.PATIENCE_IN_TURNS", 2000)
-    assert "never came to rest" in caught(simulate(PAYMENTS), "crash after")
+    monkeypatch.setattr("mas_actors.testing.stage.PATIENCE_IN_TURNS", 2000)
+    assert "never came to rest" in caught(simulated(PAYMENTS), "crash after")
 
 
-def test_leaving_a_task_behind(simulate):
+def test_leaving_a_task_behind(simulated):
     world, strays = World(), []
     world.on("b", lambda: strays.append(asyncio.create_task(asyncio.sleep(10**6))))
     with pytest.raises(Violation, match="left a task behind"):
-        simulate(parallel(call("Read", "a"), call("Read", "b")), world=world).run()
+        simulated(parallel(call("Read", "a"), call("Read", "b")), world=world).run()

@@ -34,8 +34,8 @@ def test_a_timeout_adds_up_across_waits_and_starts_again_for_a_retry(mail, optio
     assert (error and error.code) == code
 
 
-def test_a_worker_that_wakes_without_its_run_starts_no_call(simulate):
-    simulation = simulate("".join(call("Read", name) for name in "abcdef"))
+def test_a_worker_that_wakes_without_its_run_starts_no_call(simulated):
+    simulation = simulated("".join(call("Read", name) for name in "abcdef"))
     takeovers = 0
     for seed in range(2):
         for trial in simulation.everywhere("freeze after", seed=seed):

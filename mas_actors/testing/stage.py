@@ -1,7 +1,8 @@
 """One simulated run: its database, its workers and its operator."""
 
 import asyncio
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from random import Random
 from typing import Any
@@ -10,51 +11,59 @@ from mas_actors import errors
 from mas_actors.engine import Engine
 from mas_actors.journal.events import Event
 from mas_actors.surroundings import SURROUNDINGS, Intercept, Surroundings
-from mas_actors.testing.faults import OF_COMMITS, Fault
-from mas_actors.testing.ledger import Ledger
-from mas_actors.testing.oversight import Answer, Operator
+from mas_actors.testing.faults import Fault, Point
+from mas_actors.testing.ledger import CALLING, Call, Ledger
+from mas_actors.testing.oversight import Operator
 from mas_actors.testing.scheduler import Process, Scheduler, Stalled
+from mas_actors.testing.seal import seal
+from mas_actors.testing.setup import Setup
 from mas_actors.testing.store import FaultyStore
 from mas_actors.testing.trial import Trial, Violation
+from mas_actors.testing.watch import Watch
 from mas_actors.testing.worker import SimulatedWorker
 from mas_actors.views import RunView
-from mas_compiler.workflow import Workflow
 from mas_stores import ENDED, WAITING, Run
 from mas_stores.scratch import ScratchDatabase
 
 WORKERS = 2
+# Idle workers cost real time, so a frozen one is not waited for as long as in production.
+LEASE = 2.0
 LOOK_EVERY = 0.5
 # Of event loops, with no event committed: about an hour of idle workers.
 PATIENCE_IN_TURNS = 300_000
 MOST_EVENTS = 100_000
 
 
-class World:
-    run_id = "simulated"
+def play(setup: Setup, seed: int, faults: list[Fault]) -> Trial[Any]:
+    """In a thread, as the caller's may be running an event loop already."""
+    __tracebackhide__ = True
+    with ThreadPoolExecutor(1) as pool:
+        played = pool.submit(lambda: Stage(setup, seed, faults).play())
+    if isinstance(error := played.exception(), Violation | errors.Refused):
+        raise error.with_traceback(None)  # The frames are the simulation's, and would bury it.
+    return played.result()
 
-    def __init__(
-        self,
-        workflow: Workflow[Any, Any],
-        input: Any,
-        answer: Answer | None,
-        options: Mapping[str, Any],
-        seed: int,
-        faults: list[Fault],
-    ) -> None:
-        self.workflow = workflow
-        self.input = input
-        self.options = options
+
+class Stage:
+    def __init__(self, setup: Setup, seed: int, faults: list[Fault]) -> None:
+        self.setup = setup
+        self.run_id = setup.run_id
+        self.outside = setup.outside()
+        self.watch = Watch(setup.world(), setup.effects) if setup.world else None
+        deps = {"deps": self.watch.world} if self.watch else {}
+        self.options = {"lease": LEASE, **deps, **setup.options}
         self.chance = Random(seed)
         self.scheduler = Scheduler()
         self.database = ScratchDatabase(self.scheduler.time)
         self.ledger = Ledger()
         self.workers_start_it = self.chance.random() < 0.5
         self.is_to_be_cancelled = self.is_over = False
-        self._answer = answer
+        self._cause: BaseException | None = None
         self._seed = seed
         self._faults = faults
         self._to_come = sorted(faults, key=lambda fault: fault.at)
         self._struck: list[Fault] = []
+        self._sites: list[str] = []
         self._points = 0
         self._is_settled = False
         self._workers: list[SimulatedWorker] = []
@@ -63,9 +72,11 @@ class World:
         self._store = FaultyStore(self.database)
         self._store.after = self._record_own
 
-    def play(self) -> Trial:
+    def play(self) -> Trial[Any]:
         scheduler, ledger = self.scheduler, self.ledger
         scheduler.turns_left = PATIENCE_IN_TURNS
+        if self.setup.is_sealed:
+            seal(self._note_leak)
         try:
             run = self._play_out()
             broken = [*ledger.broken, *ledger.audit(run.spend), *self._loose_ends(run)]
@@ -77,10 +88,8 @@ class World:
             scheduler.close()
             self.database.discard()
         if broken:
-            raise Violation(broken, self._seed, self._faults)
-        return Trial(
-            self._seed, self._faults, self._struck, self._points, run, ledger.events, ledger.calls
-        )
+            raise self._violation(broken)
+        return self._trial(run)
 
     def surroundings(self, intercept: Intercept | None = None) -> Surroundings:
         clock, chance = self.scheduler, self.chance
@@ -91,18 +100,28 @@ class World:
     def hire(self) -> None:
         self._workers.append(SimulatedWorker(self, len(self._workers) + 1))
 
-    def next_point(self, *, is_commit: bool) -> Fault | None:
+    def next_point(self, point: Point) -> Fault | None:
         if self._is_settled:
             return None
         self._points += 1
         for fault in self._to_come:
-            if fault.at <= self._points and (is_commit or fault.kind not in OF_COMMITS):
+            if fault.at <= self._points and fault.suits(point):
                 self._to_come.remove(fault)
                 return fault
         return None
 
-    def note_strike(self, fault: Fault) -> None:
+    def note_strike(self, fault: Fault, site: str) -> None:
         self._struck.append(fault)
+        self._sites.append(site)
+
+    def look(self, call: Call | None) -> bool:
+        """Calls that are unwound at the end had died long before, and change nothing."""
+        return bool(self.watch and not self.is_over and self.watch.look(call))
+
+    def object_to(self, what: str, cause: BaseException | None = None) -> None:
+        """Ends the trial with a `Violation`."""
+        self.ledger.broken.append(what)
+        self._cause = self._cause or cause
 
     def record(self, worker: int, events: list[Event]) -> None:
         self.ledger.commit(worker, events)
@@ -113,21 +132,48 @@ class World:
             self._news.set()
             self._office.wake()
 
+    def _note_leak(self, deed: str) -> None:
+        call = CALLING.get()
+        who = f"`{call.name}` at `{call.path}`" if call else "the test"
+        advice = "give it a stand-in, or pass `sealed=False` if that is the test's own"
+        self.object_to(f"{who} tried to {deed}; {advice}")
+
+    def _violation(self, broken: list[str]) -> Violation:
+        distinct = list(dict.fromkeys(broken))
+        violation = Violation(distinct, self._seed, self._faults, self.ledger.events)
+        violation.__cause__ = self._cause
+        return violation
+
+    def _trial(self, run: RunView) -> Trial[Any]:
+        return Trial(
+            workflow=self.setup.workflow,
+            seed=self._seed,
+            faults=self._faults,
+            struck=self._struck,
+            sites=self._sites,
+            points=self._points,
+            run=run,
+            events=self.ledger.events,
+            calls=self.ledger.calls,
+            world=self.watch.world if self.watch else None,
+            effects=self.watch.state if self.watch else {},
+        )
+
     async def _record_own(self, events: list[Event]) -> None:
         self.record(0, events)
 
     def _play_out(self) -> RunView:
         for _ in range(WORKERS):
             self.hire()
-        watch = self._office.create_task(self._watch())
+        oversight = self._office.create_task(self._oversee())
         self.scheduler.run_until(
-            lambda: watch.done() or bool(self._failures()) or bool(self.ledger.broken)
+            lambda: oversight.done() or bool(self._failures()) or bool(self.ledger.broken)
         )
         for failure in self._failures():
             raise failure
         if self.ledger.broken:
-            raise Violation(self.ledger.broken, self._seed, self._faults)
-        run = watch.result()
+            raise self._violation(self.ledger.broken)
+        run = oversight.result()
         for worker in self._living():
             worker.dismiss()
         self.scheduler.run_until(lambda: all(worker.task.done() for worker in self._living()))
@@ -141,13 +187,13 @@ class World:
         ended = [worker.task for worker in self._workers if worker.task.done()]
         return [error for task in ended if (error := task.exception())]
 
-    async def _watch(self) -> RunView:
+    async def _oversee(self) -> RunView:
         SURROUNDINGS.set(self.surroundings())
         async with Engine(self._store) as engine:
-            operator = Operator(engine, self.run_id, self.ledger, self._answer)
+            operator = Operator(engine, self.run_id, self.ledger, self.outside.answer)
             if self.workers_start_it:
                 await self._wait_for_news()
-            await engine.submit(self.workflow, self.input, run_id=self.run_id)
+            await engine.submit(self.setup.workflow, self.setup.input, run_id=self.run_id)
             while not await self._is_at_rest(engine, operator):
                 await self._wait_for_news()
             self._is_settled = True

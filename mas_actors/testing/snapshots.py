@@ -1,0 +1,87 @@
+"""The state of any object, as flat facts that can be compared and shown."""
+
+import sys
+from collections import deque
+from collections.abc import Iterator, Mapping, Set
+from enum import Enum
+from types import SimpleNamespace
+from typing import Any, NamedTuple, TypeAlias
+
+from mas_compiler.text import shorten
+
+# By where each is found, as in {"world.charges[0]": "'A-7'"}.
+Snapshot: TypeAlias = dict[str, str]
+
+MOST_SHOWN = 4
+
+
+class Change(NamedTuple):
+    before: str | None
+    after: str | None
+
+
+Changes: TypeAlias = dict[str, Change]
+
+
+def snapshot(value: object, name: str) -> Snapshot:
+    return dict(_facts(value, name, ()))
+
+
+def changes_between(before: Snapshot, after: Snapshot) -> Changes:
+    return {
+        place: Change(before.get(place), after.get(place))
+        for place in before | after
+        if before.get(place) != after.get(place)
+    }
+
+
+def combined(earlier: Changes, later: Changes) -> Changes:
+    """What was undone again is no change."""
+    total = dict(earlier)
+    for place, change in later.items():
+        total[place] = Change(earlier.get(place, change).before, change.after)
+    return {place: change for place, change in total.items() if change.before != change.after}
+
+
+def describe(changes: Changes) -> str:
+    lines = [
+        f"    {place}: {shorten(before or 'absent', 80)} -> {shorten(after or 'absent', 80)}"
+        for place, (before, after) in changes.items()
+    ]
+    if len(lines) > MOST_SHOWN:
+        lines[MOST_SHOWN:] = [f"    and {len(lines) - MOST_SHOWN} more"]
+    return "\n".join(lines)
+
+
+def _facts(value: Any, place: str, within: tuple[int, ...]) -> Iterator[tuple[str, str]]:
+    if id(value) in within:
+        return
+    parts = _parts(value)
+    if parts is not None:
+        for step, part in parts:
+            yield from _facts(part, place + step, (*within, id(value)))
+    elif isinstance(value, str | bytes) or " at 0x" not in repr(value):
+        yield place, repr(value)  # A lock, say, shows only its address, which tells nothing.
+
+
+def _parts(value: Any) -> list[tuple[str, Any]] | None:
+    match value:
+        case Mapping():
+            return [(f"[{key!r}]", item) for key, item in value.items()]
+        case list() | tuple() | deque():
+            return [(f"[{index}]", item) for index, item in enumerate(value)]
+        case Set():
+            return [(f"{{{item!r}}}", True) for item in value]
+        case Enum() | type() | str() | int() | float():
+            return None
+    # Python's own objects lead to event loops, loggers and from there to everything.
+    is_pythons = type(value).__module__.partition(".")[0] in sys.stdlib_module_names
+    if is_pythons and not isinstance(value, SimpleNamespace):
+        return None
+    state = object.__getstate__(value) if _has_attributes(value) else {}
+    members = state if isinstance(state, tuple) else (state,)  # Its dict, then its slots.
+    return [(f".{name}", item) for some in members for name, item in (some or {}).items()] or None
+
+
+def _has_attributes(value: object) -> bool:
+    return hasattr(value, "__dict__") or hasattr(value, "__slots__")
