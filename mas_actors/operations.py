@@ -181,7 +181,10 @@ class Operations:
         return await self._dispatcher.store.prune(read_duration(older_than))
 
     async def erase(self, labels: Mapping[str, str]) -> Erasure:
-        """As `prune`, for the runs with all of these labels, and from the database's files too."""
+        """Removes the runs with all of these labels, even if pruned, from the database's files.
+
+        Their ids go too, and what they added to agents' memory. An id still cannot be used again.
+        """
         if not check_labels(labels):
             raise errors.Malformed(errors.INVALID, "give at least one label")
         erased = await self._dispatcher.store.erase(labels)

@@ -35,7 +35,7 @@ class Memory:
         self._erasures = 0
 
     async def recall(self, scope: Scope, path: str) -> list[bytes] | None:
-        """The exchanges that the step began from. `None` if they have been erased since.
+        """The exchanges that the step began from. `None` if any has been erased since.
 
         The journal names them and holds no copy, so storage grows only with what is said.
         """
@@ -53,7 +53,9 @@ class Memory:
         self._erasures = span.erasures
         if not span.last:
             return []
-        return await _patiently(scope, path, lambda: memories.read(key, agent, span)) or None
+        exchanges = await _patiently(scope, path, lambda: memories.read(key, agent, span))
+        # What a model has signed since may rest on all of them.
+        return exchanges if len(exchanges) == span.count else None
 
     def offer(self, turns: bytes) -> None:
         self.addition = Exchange(self._key, self._agent, self._erasures, turns)

@@ -106,11 +106,13 @@ def prune(older_than: str, db: str) -> None:
 @label_option("Erase the runs with this label.", required=True)
 @database_option
 def erase(labels: dict[str, str], db: str) -> None:
-    """Remove for good what the runs with these labels hold."""
+    """Remove for good the runs with these labels, and what agents remember of them."""
     erasure = with_engine(db, lambda engine: engine.erase(labels))
     say_json({"erased": erasure.erased, "spared": erasure.spared})
     if erasure.spared:
-        raise Mistake("some runs are unfinished or uncertain; cancel or resolve them, and repeat")
+        raise Mistake(
+            "some runs are unfinished, held or uncertain; cancel or resolve them, and repeat"
+        )
 
 
 @click.command()

@@ -6,6 +6,7 @@ from operator import attrgetter
 from attrs import fields_dict
 
 from mas_stores.database import Database, Statement
+from mas_stores.digests import tombstone
 from mas_stores.memories import additions
 from mas_stores.records import Commit, Page, Run, Wait
 from mas_stores.sql import ENDINGS, with_rows
@@ -19,7 +20,15 @@ _APPEND = """
     INSERT INTO pages
     SELECT (SELECT key FROM runs WHERE key = page.run AND pruned_at IS NULL {}), seq, back, body
     FROM page"""
-_PAGE = "(CAST(? AS BIGINT), CAST(? AS BIGINT), CAST(? AS BIGINT), CAST(? AS {}))"
+# So is the first page of a run whose id was erased. By now its row has been inserted, which
+# has waited for any erasure of that id that was under way.
+_BEGIN = """
+    WITH page (run, seq, back, body, tombstone) AS (VALUES {})
+    INSERT INTO pages
+    SELECT CASE WHEN (SELECT key FROM runs WHERE id = tombstone) IS NULL THEN run END,
+        seq, back, body
+    FROM page"""
+_PAGE = "CAST(? AS BIGINT), CAST(? AS BIGINT), CAST(? AS BIGINT), CAST(? AS {})"
 
 # A run that was told something while its owner was letting go must not go to wait.
 _TRANSITION = f"""
@@ -52,11 +61,10 @@ _WAIT = "(CAST(? AS BIGINT), CAST(? AS BIGINT))"
 def statements(
     commits: Sequence[Commit], stored_versions: Set[str], database: Database
 ) -> list[Statement]:
-    pages = [_page_row(commit.page) for commit in commits]
-    appends = with_rows(_APPEND.format(database.for_update), pages, _PAGE.format(database.blob))
+    appends = _appends(commits, database)
     extras = [(commit.page.run, commit.extras) for commit in commits if commit.extras]
     if not extras:
-        return list(appends)
+        return appends
     created = [more.created for _, more in extras if more.created]
     programs = {new.program.version: new.program.document for new in created}
     new_programs = [row for row in programs.items() if row[0] not in stored_versions]
@@ -78,5 +86,19 @@ def statements(
         *with_rows("INSERT INTO waits VALUES {}", waits),
         *with_rows(_WITHDRAW, withdrawn, _WAIT),
         *with_rows(_UNREAD, withdrawn, _WAIT),
-        *additions((new for _, more in extras for new in more.exchanges), database.blob),
+        *additions(((run, new) for run, more in extras for new in more.exchanges), database.blob),
+    ]
+
+
+def _appends(commits: Sequence[Commit], database: Database) -> list[Statement]:
+    first, later = [], []
+    for commit in commits:
+        if commit.extras and (new := commit.extras.created):
+            first.append((*_page_row(commit.page), tombstone(new.run.id)))
+        else:
+            later.append(_page_row(commit.page))
+    page = _PAGE.format(database.blob)
+    return [
+        *with_rows(_BEGIN, first, f"({page}, ?)"),
+        *with_rows(_APPEND.format(database.for_update), later, f"({page})"),
     ]

@@ -34,6 +34,9 @@ class Presence(Protocol):
 class Database(Protocol):
     """Every method raises `StoreError` or one of its kinds."""
 
+    lasts: bool
+    """Whether it outlives the process."""
+
     blob: str
     """The name of the type for bytes."""
 

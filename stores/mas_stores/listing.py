@@ -7,6 +7,7 @@ condition leads, along its index, and the others are written in a way that no in
 from attrs import frozen
 
 from mas_stores.database import Database
+from mas_stores.digests import IS_NOT_ERASED
 from mas_stores.records import Filter, Run
 
 _PLENTY = 1000
@@ -37,7 +38,7 @@ async def newest_first(database: Database, wanted: Filter, limit: int) -> list[R
     if wanted.before is not None:
         tests.append(f"{leader.key} < ?")
         params.append(wanted.before)
-    where = " AND ".join(tests)
+    where = " AND ".join([*tests, IS_NOT_ERASED])
     sql = f"SELECT runs.* FROM {source} WHERE {where} ORDER BY {leader.key} DESC LIMIT ?"
     return [Run(*row) for row in await database.read(sql, (*params, limit))]
 

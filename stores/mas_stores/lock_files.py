@@ -1,7 +1,6 @@
 """Presence on one machine: a locked file, which the system unlocks when its process dies."""
 
 import os
-import secrets
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -9,6 +8,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from mas_stores.errors import StoreError
+from mas_stores.presence_ids import new_id
 
 # A younger file may belong to a process that has made it and not yet locked it.
 SWEEP_AFTER = 60
@@ -16,8 +16,7 @@ SWEEP_AFTER = 60
 
 class LockFile:
     def __init__(self, folder: Path, database: Path) -> None:
-        # Journals name it, and one that is restored into PostgreSQL takes it for a `BIGINT`.
-        self.id = f"{secrets.randbits(63):016x}"
+        self.id = new_id(time.time())
         self._path = folder / self.id
         self._lock = _lock(self._path)
         try:

@@ -146,11 +146,12 @@ class Exchange:
 
 @frozen(eq=False)
 class Recollection:
-    """The exchanges numbered from `first` to `last`, which are 0 if there are none."""
+    """The `count` exchanges numbered from `first` to `last`, which are 0 if there are none."""
 
     erasures: int
     first: int
     last: int
+    count: int
 
 
 @define(eq=False)

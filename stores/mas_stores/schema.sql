@@ -102,7 +102,9 @@ CREATE TABLE memories (
     key TEXT NOT NULL,
     agent TEXT NOT NULL,
     number INTEGER NOT NULL,
+    run INTEGER NOT NULL,
     size INTEGER NOT NULL,
     body BLOB NOT NULL,
     PRIMARY KEY (key, agent, number)
 );
+CREATE INDEX memories_by_run ON memories (run);

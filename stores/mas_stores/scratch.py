@@ -47,6 +47,7 @@ class _Presence:
 
 
 class ScratchDatabase:
+    lasts = False
     blob = "BLOB"
     for_update = skip_locked = ""
 
@@ -95,8 +96,7 @@ class ScratchDatabase:
         return False
 
     async def scrub(self) -> None:
-        """The rows of erased runs go too, so that a long-lived process does not grow."""
-        await self.write("DELETE FROM runs WHERE pruned_at IS NOT NULL")
+        """It has no files."""
 
     async def close(self) -> None:
         self.discard()

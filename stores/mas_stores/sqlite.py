@@ -144,6 +144,7 @@ async def filling(empty: Path) -> AsyncIterator[Session]:
 
 
 class SqliteDatabase:
+    lasts = True
     blob = "BLOB"
     for_update = skip_locked = ""
 

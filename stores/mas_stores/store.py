@@ -3,7 +3,6 @@
 import os
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from itertools import chain
 from pathlib import Path
 from typing import Self
 
@@ -11,6 +10,7 @@ from mas_stores import backups, listing, retention, turns
 from mas_stores.batch import statements
 from mas_stores.claims import Claims
 from mas_stores.database import Database, Statement
+from mas_stores.digests import tombstone
 from mas_stores.errors import StoreError
 from mas_stores.memories import Memories
 from mas_stores.records import ENDED, Commit, Extras, Filter, Page, Run, Status
@@ -31,7 +31,6 @@ _NEEDED_PAGES = f"""
             AND needed.back < needed.seq
     )
     SELECT * FROM needed"""
-_LABELLED = "key IN (SELECT run FROM labels WHERE name = ? AND value = ?)"
 
 
 class Store:
@@ -74,8 +73,11 @@ class Store:
         return bool(await self._database.read(sql, (page.run, page.seq, page.body)))
 
     async def run(self, run_id: str) -> Run | None:
-        rows = await self._database.read("SELECT * FROM runs WHERE id = ?", (run_id,))
-        return Run(*rows[0]) if rows else None
+        """An erased run is found too, by whoever knows its id."""
+        sql = "SELECT * FROM runs WHERE id IN (?, ?)"
+        for key, _, *rest in await self._database.read(sql, (run_id, tombstone(run_id))):
+            return Run(key, run_id, *rest)
+        return None
 
     async def holder(self, exclusive: str) -> Run | None:
         """The run whose turn it is."""
@@ -94,7 +96,7 @@ class Store:
 
     async def labels(self, runs: Sequence[int]) -> Mapping[int, dict[str, str]]:
         labels: dict[int, dict[str, str]] = defaultdict(dict)
-        sql = f"SELECT * FROM labels WHERE run IN ({marks(runs)}) ORDER BY name"
+        sql = f"SELECT * FROM labels WHERE run IN ({marks(runs)}) AND value <> '' ORDER BY name"
         for run, name, value in await self._database.read(sql, runs) if runs else ():
             labels[run][name] = value
         return labels
@@ -165,10 +167,7 @@ class Store:
         return await retention.prune(self._database, "updated_at <= ?", (self.now() - older_than,))
 
     async def erase(self, labels: Mapping[str, str]) -> int:
-        where = " AND ".join([_LABELLED] * len(labels))
-        count = await retention.prune(self._database, where, tuple(chain(*labels.items())))
-        await self._database.scrub()
-        return count
+        return await retention.erase(self._database, labels)
 
     async def back_up(self, file: str | os.PathLike[str], why_held: str) -> None:
         await backups.back_up(self._database, _file(file), why_held)

@@ -64,8 +64,9 @@ async def assert_held(world, engine, payment):
 async def test_a_restored_run_repeats_nothing_until_someone_resumes_it(
     either_db, target, world, payment, request
 ):
+    cluster = request.getfixturevalue("cluster") if target == "postgres" else None
     await back_up_and_go_on(world, either_db, payment)
-    restored = request.getfixturevalue("cluster").emptied() if target == "postgres" else "new.db"
+    restored = cluster.emptied() if cluster else "new.db"
     async with world.engine(restored, workflows=[payment]) as engine:
         assert await engine.restore("backup.db") == HELD
         await assert_held(world, engine, payment)

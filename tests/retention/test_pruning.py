@@ -48,10 +48,12 @@ async def test_prune_spares_the_young_the_unfinished_and_the_uncertain(engine, r
     assert await engine.resume("queued") == "paid c"
 
 
-async def test_a_pruned_id_can_never_pay_again(engine, refund, payments):
+@pytest.mark.parametrize("is_erased", [False, True])
+async def test_a_pruned_id_can_never_pay_again(engine, refund, payments, is_erased):
     claim = {"customer": "c", "ending": "pay"}
-    await engine.run(refund, claim, run_id="r1")
-    await engine.prune("0s")
+    await engine.run(refund, claim, run_id="r1", labels={"who": "c"})
+    await (engine.erase({"who": "c"}) if is_erased else engine.prune("0s"))
+    assert (await engine.show("r1")).labels == {}
     for again in (
         lambda: engine.run(refund, claim, run_id="r1"),
         lambda: engine.submit(refund, claim, run_id="r1"),
@@ -87,7 +89,7 @@ async def test_runs_are_listed_and_erased_by_all_the_labels_given(engine, refund
         await engine.erase({})
     erasure = await engine.erase({"who": "a", "shop": "1"})
     assert (erasure.erased, erasure.spared) == (1, ["a3"])
-    assert await expired(engine) == {"a1"}
+    assert [run.id for run in await engine.runs()] == ["b1", "a3", "a2"]
     assert (await engine.show("a1")).labels == {}
 
 
@@ -95,13 +97,13 @@ async def tell_of_two_customers(engine, refund):
     """Each customer's name is in every place that a run stores anything."""
     for name in ("Wilhelmina", "Bartholomew"):
         for ending in ("pay", "fail", "wait", "crash"):
-            run_id = f"{name[0]}-{ending}"
+            run_id = f"{name}-{ending}"
             await attempt(engine, refund, run_id, ending, f"{name} {ending}", who=name)
-        run_id = f"{name[0]}-wait"
+        run_id = f"{name}-wait"
         await engine.signal(run_id, "note", name * 2000, key=name)
         await engine.respond(run_id, name, key=name, by=name)
         await engine.resume(run_id)
-        await engine.resolve(f"{name[0]}-crash", output={"receipt": name})
+        await engine.resolve(f"{name}-crash", output={"receipt": name})
 
 
 async def test_erase_leaves_nothing_in_sqlite_files(db, refund, pay):
@@ -110,7 +112,7 @@ async def test_erase_leaves_nothing_in_sqlite_files(db, refund, pay):
         assert b"Wilhelmina" in bytes_of(db)
         assert (await other.erase({"who": "Wilhelmina"})).erased == 4
         assert b"Wilhelmina" not in bytes_of(db)
-        assert (await engine.show("B-wait")).output == "paid Bartholomew wait"
+        assert (await engine.show("Bartholomew-wait")).output == "paid Bartholomew wait"
 
 
 async def test_erase_leaves_no_row_in_postgres(cluster, refund, pay):
@@ -134,7 +136,7 @@ async def test_erase_leaves_no_copy_from_rows_that_sqlite_moved(db, refund, pay)
         owners = enumerate(shuffled.choices(names, k=600))
         await asyncio.gather(
             *(
-                attempt(engine, refund, f"r{n}", customer=who + "x" * n, who=who)
+                attempt(engine, refund, f"{who}{n}", customer=who + "x" * n, who=who)
                 for n, who in owners
             )
         )
@@ -143,10 +145,13 @@ async def test_erase_leaves_no_copy_from_rows_that_sqlite_moved(db, refund, pay)
             assert bytes_of(db).count(name.encode()) == 0
 
 
-async def test_erase_leaves_nothing_in_postgres_tables_files_or_statistics(cluster, refund, pay):
+@pytest.mark.parametrize("other", ["Bartholomew", "Wilhelmina"])
+async def test_erase_leaves_nothing_in_postgres_tables_files_or_statistics(
+    cluster, refund, pay, other
+):
     async with Engine(cluster.emptied(), tools=[pay]) as engine:
-        for number, who in enumerate(["Bartholomew", "Wilhelmina"] * 5):
-            await attempt(engine, refund, f"r{number}", customer=who, who=who)
+        for number, who in enumerate([other, "Wilhelmina"] * 5):
+            await attempt(engine, refund, f"{who}{number}", customer=who, who=who)
         cluster.sql("ANALYZE")  # As autovacuum does in time.
         await engine.erase({"who": "Wilhelmina"})
     cluster.sql("CHECKPOINT")

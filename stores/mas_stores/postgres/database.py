@@ -15,14 +15,25 @@ import asyncpg
 from mas_stores.database import ROWS_AT_ONCE, Dump, Presence, Row, Session, Statement, write_in_turn
 from mas_stores.errors import StoreError
 from mas_stores.postgres.faults import translated
-from mas_stores.postgres.watch import CHANNEL, Lock, Watch, made_at
+from mas_stores.postgres.watch import CHANNEL, Lock, Watch
+from mas_stores.presence_ids import made_at
 from mas_stores.schema import FORMAT, check_format, check_layout, schema_statements
 
 POOL_SIZE = 8
 PATIENCE = 60
+LONGEST_REWRITE = 86400
 
 _ONE_AT_A_TIME = int.from_bytes(b"mas-act")
 _WIDER_TYPES = {"INTEGER": "BIGINT", "REAL": "DOUBLE PRECISION", "BLOB": "BYTEA"}
+# They hold customers' text, and a sample of it would stay in the statistics of an emptied table.
+_UNSAMPLED = {
+    "runs": ("id", "exclusive", "note"),
+    "labels": ("name", "value"),
+    "pages": ("body",),
+    "waits": ("request", "answer", "answer_key", "answered_by"),
+    "signals": ("value", "key"),
+    "memories": ("body",),
+}
 _LAYOUT = """
     SELECT relname, attname FROM pg_class
     LEFT JOIN pg_attribute ON attrelid = oid AND relkind <> 'i' AND attnum > 0 AND NOT attisdropped
@@ -54,6 +65,7 @@ class _Session:
 
 
 class PostgresDatabase:
+    lasts = True
     blob = _WIDER_TYPES["BLOB"]
     for_update = "FOR UPDATE"
     skip_locked = "FOR UPDATE SKIP LOCKED"
@@ -149,9 +161,10 @@ class PostgresDatabase:
         return min(float(now - started), self._watch.steady_for())
 
     async def scrub(self) -> None:
-        """A plain vacuum leaves the bytes in free space, in indexes and in the statistics."""
+        """A plain vacuum leaves the bytes in free space and in indexes."""
         tables = "pages, waits, signals, labels, runs, turns, memories"
-        await self.write(f"VACUUM (FULL, ANALYZE) {tables}")
+        with translated():
+            await self._pool.execute(f"VACUUM FULL {tables}", timeout=LONGEST_REWRITE)
 
     async def close(self) -> None:
         await self._watch.close()
@@ -181,6 +194,9 @@ async def _create_schema(session: Session) -> None:
         await session.query("CREATE SCHEMA mas_actors")
     for statement in schema_statements():
         await session.query(re.sub("|".join(_WIDER_TYPES), lambda m: _WIDER_TYPES[m[0]], statement))
+    for table, columns in _UNSAMPLED.items():
+        changes = ", ".join(f"ALTER {column} SET STATISTICS 0" for column in columns)
+        await session.query(f"ALTER TABLE {table} {changes}")
     await session.query(f"CREATE TABLE format AS SELECT {FORMAT} AS version")
 
 

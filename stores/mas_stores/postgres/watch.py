@@ -1,7 +1,6 @@
 """Presence and notifications, which both need a connection that lasts."""
 
 import asyncio
-import secrets
 from contextlib import suppress
 from math import inf
 from time import monotonic
@@ -11,12 +10,12 @@ import asyncpg
 
 from mas_stores.errors import StoreError
 from mas_stores.postgres.faults import translated
+from mas_stores.presence_ids import new_id
 
 CHANNEL = "mas_actors"
 RECONNECT_EVERY = 0.2
 
 _LINGERING: set["asyncio.Task[None]"] = set()
-_RANDOM_BITS = 21
 
 # The server times out a transaction that is idle. One whose process froze between preparing a
 # statement and running it counts as active, and would hold its rows for ever.
@@ -28,15 +27,9 @@ _END_STALLED = """
         AND state_change < now() - make_interval(secs => $1)"""
 
 
-def made_at(lock_id: str) -> float:
-    return (int(lock_id, 16) >> _RANDOM_BITS) / 1000
-
-
 class Lock:
-    """Its id holds the time of its making, to tell whether a restart may have freed it."""
-
     def __init__(self, watch: "Watch", now: float) -> None:
-        self.id = f"{int(now * 1000) << _RANDOM_BITS | secrets.randbits(_RANDOM_BITS):016x}"
+        self.id = new_id(now)
         self._watch = watch
         self._loop = asyncio.get_running_loop()
 
