@@ -1,6 +1,7 @@
 import pytest
 from attrs import frozen
 
+from cli.conftest import server  # noqa: F401
 from engine.conftest import engine, flow, world  # noqa: F401
 from mas_actors import RunFailed, RunWaiting
 

@@ -1,6 +1,5 @@
 from pathlib import Path
 
-from cli.conftest import server  # noqa: F401
 from support.command import mas
 from support.model_server import answer, call
 
@@ -10,7 +9,7 @@ workflow Refund {"""
 LETTER = "step letter { agent Writer context { outcome } save as letter }\n  finish with"
 
 
-def test_an_edited_prompt_is_one_request_and_a_second_refund_waits(server):  # noqa: F811
+def test_an_edited_prompt_is_one_request_and_a_second_refund_waits(server):
     source = Path("refund.mail").read_text().replace("workflow Refund {", WRITER)
     Path("refund.mail").write_text(source.replace("finish with", LETTER))
     Path("edited.mail").write_text(Path("refund.mail").read_text().replace("a reply", "a poem"))

@@ -1,7 +1,6 @@
 """Set `MAS_EXAMPLES` to fork more generated workflows than the suite does."""
 
 import os
-from collections import Counter
 from contextlib import suppress
 
 import pytest
@@ -30,13 +29,16 @@ async def see_through(engine, handle):
 
 
 async def completed_writes(engine, run_id):
-    started, writes = {}, Counter()
+    """Without those that went on under the key of a call that the source left unfinished."""
+    writes, continued, completed = {}, set(), set()
     async for event in engine.events(run_id):
-        if event.kind == "tool.started":
-            started[event.path] = event.data
-        elif event.kind == "tool.completed" and started[event.path]["effect"] != "read":
-            writes[started[event.path]["tool"], started[event.path]["args"]["input"]] += 1
-    return writes
+        if event.kind == "tool.started" and event.data["effect"] != "read":
+            writes[event.path] = event.data["tool"], event.data["args"]["input"]
+        elif event.kind == "tool.continued":
+            continued.add(event.path)
+        elif event.kind == "tool.completed":
+            completed.add(event.path)
+    return {writes[path] for path in writes.keys() & completed - continued}
 
 
 @pytest.fixture
