@@ -4,7 +4,8 @@ from support.command import mas
 from support.model_server import answer, call
 
 TOOLS = "--tools", "shop.py"
-WRITER = """agent Writer { provider Local.Chat model "smol360" system "Write a reply." output String }
+WRITER = """agent Writer { provider Local.Chat model "smol360" system "Write a reply."
+  output String }
 workflow Refund {"""
 LETTER = "step letter { agent Writer context { outcome } save as letter }\n  finish with"
 

@@ -21,7 +21,11 @@ async def see_through(engine, handle):
             return await engine.show(handle.id)
         except RunWaiting as waiting:
             asked = waiting.pending[0]
-        if asked.kind == "signal":
+        if asked.kind == "resolution":
+            await engine.cancel(handle.id)
+        elif asked.kind == "timer" or asked.signal == simulated.world.NEVER_SENT:
+            continue
+        elif asked.kind == "signal":
             await engine.signal(handle.id, "news", simulated.world.SIGNALLED)
         else:
             answer = {"approved": False} if asked.reason else simulated.answer(asked)
