@@ -3,29 +3,35 @@
 import json
 from typing import Any
 
-from attrs import evolve
-
 from mas_compiler.collector import collector_paused
 from mas_compiler.diagnostics import CompileError, Diagnostic, Source, Span
 from mas_compiler.jsontext import parse_json
-from mas_compiler.mail.lower import lower
-from mas_compiler.mail.modules import Reader
-from mas_compiler.validator import Rule, check_document
-from mas_compiler.workflow import Workflow, diagnose
+from mas_compiler.mail.lower import entry_workflow, lower
+from mas_compiler.mail.modules import Loader, Reader
+from mas_compiler.validator import Findings, Rule, check_document
+from mas_compiler.workflow import Workflow
 
 
 @collector_paused()
 def compile_mail(path: str, text: str, read: Reader) -> Workflow[Any, Any]:
     """`read` fetches imports. Raises `CompileError` with every error, in source order."""
-    document, problems = lower(path, text, read)
-    findings = check_document(document)
-    if not problems and not findings.issues:
-        return Workflow(findings)
-    # The front end has resolved every name, so whatever is missing was reported there.
-    issues = [issue for issue in findings.issues if not (problems and issue.rule is Rule.MISSING)]
-    # A `switch` repeats its subject in each guard, so only the pointers of its errors differ.
-    problems += [evolve(found, pointer=None) for found in diagnose(document, issues, mail=True)]
-    raise CompileError(sorted(problems, key=_place))
+    loader = Loader(read)
+    module = loader.load(path, text)
+    findings = check_document(lower(loader, module, entry_workflow(module, loader.problems)))
+    if loader.problems or findings.issues:
+        raise CompileError(mail_errors(loader.problems, findings))
+    return Workflow(findings)
+
+
+def mail_errors(problems: list[Diagnostic], findings: Findings) -> list[Diagnostic]:
+    """The front end's problems and the validator's issues, in source order."""
+    errors = list(problems)
+    for issue in findings.issues:
+        # The front end has resolved every name, so whatever is missing was reported there.
+        if not (problems and issue.rule is Rule.MISSING):
+            span = issue.subject.origin or findings.document.origin
+            errors.append(Diagnostic(issue.rule.mail_code, issue.message, issue.hint, span))
+    return sorted(errors, key=_place)
 
 
 @collector_paused()

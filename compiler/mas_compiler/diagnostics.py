@@ -5,9 +5,8 @@ from array import array
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence, Sized
 from functools import cached_property
-from typing import NamedTuple
 
-from attrs import frozen
+from attrs import define, frozen
 
 from mas_compiler.text import storable
 
@@ -33,12 +32,21 @@ class Source:
         return array("I", (match.start() for match in re.finditer("(?m)^", self.text)))
 
 
-class Span(NamedTuple):
+@define(eq=False, weakref_slot=False)
+class Span:
     """A stretch of source text. Lines are only counted when someone reads about it."""
 
     source: Source
     start: int
     end: int
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Span):
+            return NotImplemented
+        return (self.source, self.start, self.end) == (other.source, other.start, other.end)
+
+    def __hash__(self) -> int:
+        return hash((self.start, self.end))
 
     @property
     def line(self) -> int:
@@ -47,9 +55,6 @@ class Span(NamedTuple):
     @property
     def column(self) -> int:
         return self.start - self.source.line_starts[self.line - 1] + 1
-
-    def through(self, last: "Span") -> "Span":
-        return Span(self.source, self.start, last.end)
 
     def to_line_end(self) -> "Span":
         end = self.source.text.find("\n", self.start)

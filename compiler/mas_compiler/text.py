@@ -32,6 +32,10 @@ def decoded(content: bytes) -> str:
         raise ValueError(f"it is not UTF-8, at line {line}; save it in that encoding") from None
 
 
+def with_line_feeds(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
 def on_disk(path: str) -> str:
     """A path that was read from UTF-8 text names the same file under every locale."""
     return os.fsdecode(path.encode())

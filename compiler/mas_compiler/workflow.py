@@ -120,12 +120,12 @@ class Workflow(Generic[In, Out]):
         return f"<workflow {self.name} {self.version[:12]}>"
 
 
-def diagnose(root: ir.Part, issues: Iterable[Issue], *, mail: bool = False) -> list[Diagnostic]:
+def diagnose(root: ir.Part, issues: Iterable[Issue]) -> list[Diagnostic]:
     """Issues with their places: a JSON Pointer, and a source line where there is one."""
     pointers = locate(root)
     return [
         Diagnostic(
-            code=issue.rule.mail_code if mail else issue.rule.ir_code,
+            code=issue.rule.ir_code,
             message=issue.message,
             hint=issue.hint,
             span=issue.subject.origin or root.origin,

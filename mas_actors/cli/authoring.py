@@ -1,6 +1,7 @@
 """Commands that read a workflow, and run nothing."""
 
 import json
+from importlib.util import find_spec
 from typing import Any
 
 import click
@@ -8,7 +9,7 @@ from attrs import asdict
 
 from mas_actors.cli.arguments import read_json, read_workflow
 from mas_actors.cli.session import json_option
-from mas_actors.cli.terminal import say, say_json, stdout_reserved, table, tell
+from mas_actors.cli.terminal import Mistake, say, say_json, stdout_reserved, table, tell
 from mas_compiler.workflow import FORMAT, Workflow
 
 
@@ -72,9 +73,21 @@ def bounds_(file: str, as_json: bool) -> None:
     say(table(rows))
 
 
+@click.command()
+# Some clients add this to every server's command.
+@click.option("--stdio", is_flag=True, hidden=True, expose_value=False)
+def lsp() -> None:
+    """Serve .mail files to an editor, over stdin and stdout."""
+    if find_spec("pygls") is None:
+        raise Mistake('the language server needs the `lsp` extra: pip install "mas-actors[lsp]"')
+    from mas_actors.lsp.server import serve
+
+    serve()
+
+
 def _read(file: str) -> Workflow[Any, Any]:
     with stdout_reserved():
         return read_workflow(file)
 
 
-COMMANDS = (validate, compile_, schema, graph, bounds_)
+COMMANDS = (validate, compile_, schema, graph, bounds_, lsp)

@@ -5,10 +5,11 @@ from typing import TypeVar
 
 from mas_compiler.diagnostics import Diagnostic, Span, listing, suggest
 from mas_compiler.ir.limits import LARGEST_COUNT
-from mas_compiler.mail.lexer import Kind, Token
 from mas_compiler.mail.syntax import Namespace, Reference
+from mas_compiler.mail.tokens import Kind, Stretch, Token
 
 MAX_NESTING = 48
+LOOK_AHEAD = 3
 DECLARATIONS: dict[str, Namespace] = {
     "enum": "type",
     "schema": "type",
@@ -40,9 +41,9 @@ class _Nesting:
 class Cursor:
     def __init__(self, tokens: list[Token], problems: list[Diagnostic]) -> None:
         # Padding lets the parser look ahead without minding the end.
-        self.tokens = tokens + [tokens[-1]] * 3
+        self.tokens = tokens + [tokens[-1]] * LOOK_AHEAD
         self.position = 0
-        self.uses: dict[str, list[int]] = {}
+        self.uses: list[Token] = []
         self._problems = problems
         self._quiet_at = -1
         self._nesting = _Nesting()
@@ -103,8 +104,16 @@ class Cursor:
         alias = None if last is first else first.text
         return Reference(last.text, namespace, alias, self.since(first), code)
 
-    def since(self, first: Token) -> Span:
-        return Span(first.source, first.start, self.tokens[self.position - 1].end)
+    def since(self, first: Token) -> Stretch:
+        return Stretch(first, self.tokens[self.position - 1])
+
+    def unit(self, parse: Callable[["Cursor"], T]) -> T:
+        """A declaration or an item, which an editor's cursor need not parse twice."""
+        return parse(self)
+
+    def supply(self, parse: Callable[["Cursor"], T]) -> T | None:
+        """A stand-in for a missing property. Only a cursor that completes code has one."""
+        return None
 
     def braced(self, parse_one: Callable[[], T]) -> tuple[T, ...]:
         """`{ x x … }`, where commas are optional."""
@@ -133,7 +142,7 @@ class Cursor:
     def nested(self) -> _Nesting:
         if self._nesting.depth >= MAX_NESTING:
             message = f"this is nested more than {MAX_NESTING} deep"
-            raise self.refuse(self.peek().span, message, "split it up with `let` or a workflow")
+            raise self.refuse(self.peek(), message, "split it up with `let` or a workflow")
         return self._nesting
 
     def report(self, code: str, span: Span, message: str, hint: str) -> None:
@@ -153,7 +162,7 @@ class Cursor:
         token = self.peek()
         found = {"end": "the end of the file", "string": "a string", "format": "an f-string"}
         message = f"expected {expected}, found {found.get(token.kind, f'`{token.text}`')}"
-        return self.refuse(token.span, message, hint)
+        return self.refuse(token, message, hint)
 
     def unexpected_word(self, expected: str, words: Iterable[str]) -> Derailed:
         options = list(words)

@@ -4,27 +4,25 @@ from collections.abc import Callable
 from typing import Any, cast, get_args
 
 from mas_compiler import ir
-from mas_compiler.diagnostics import Diagnostic
 from mas_compiler.mail import syntax
 from mas_compiler.mail.cursor import DECLARATIONS, Cursor, Derailed
 from mas_compiler.mail.expressions import parse_expression, parse_members, parse_type
 from mas_compiler.mail.items import parse_items
-from mas_compiler.mail.lexer import Token
 from mas_compiler.mail.models import MODEL_SETTINGS, parse_fallback, parse_provider_name
 from mas_compiler.mail.properties import CONTRACT, LIMITS, RETRY, Parsers, Properties, parse_count
 from mas_compiler.mail.providers import parse_provider
+from mas_compiler.mail.tokens import Token
 
 
-def parse_file(tokens: list[Token], problems: list[Diagnostic]) -> syntax.File:
-    cursor = Cursor(tokens, problems)
-    file = syntax.File()
+def parse_file(cursor: Cursor) -> syntax.File:
+    file = syntax.File(cursor.tokens)
     while cursor.peek().kind != "end":
         start = cursor.position
         try:
             _top_level(cursor, file)
         except Derailed:
             cursor.position = max(cursor.position, start + 1)
-            _skip_to_declaration(cursor)
+            skip_to_declaration(cursor)
         cursor.accept(",")
     return file
 
@@ -47,17 +45,17 @@ def _top_level(cursor: Cursor, file: syntax.File) -> None:
     name.doc = keyword.doc
     definition = None
     try:
-        definition = _DEFINITIONS[keyword.text](cursor, name)
+        definition = cursor.unit(lambda cursor: _DEFINITIONS[keyword.text](cursor, name))
     finally:
         file.declarations.append(syntax.Declaration(DECLARATIONS[keyword.text], name, definition))
 
 
 def _enum(cursor: Cursor, name: Token) -> ir.Enum:
-    return ir.Enum(cursor.braced(lambda: cursor.need("word", "a symbol").text), origin=name.span)
+    return ir.Enum(cursor.braced(lambda: cursor.need("word", "a symbol").text), origin=name)
 
 
 def _schema(cursor: Cursor, name: Token) -> ir.Schema:
-    return ir.Schema(_fields(cursor).fields, name.doc, origin=name.span)
+    return ir.Schema(_fields(cursor).fields, name.doc, origin=name)
 
 
 def _fields(cursor: Cursor) -> ir.Schema:
@@ -66,10 +64,10 @@ def _fields(cursor: Cursor) -> ir.Schema:
         cursor.expect(":", hint="write `name: Type`")
         type_ = parse_type(cursor)
         optional = cursor.accept("optional") is not None
-        return ir.Field(name.text, type_, optional, name.doc, origin=name.span)
+        return ir.Field(name.text, type_, optional, name.doc, origin=name)
 
     opening = cursor.peek()
-    return ir.Schema(cursor.braced(field), origin=opening.span)
+    return ir.Schema(cursor.braced(field), origin=opening)
 
 
 def _tool(cursor: Cursor, name: Token) -> ir.Tool:
@@ -79,7 +77,7 @@ def _tool(cursor: Cursor, name: Token) -> ir.Tool:
     parsers = {"input": _fields, "output": output, "effect": _effect, **CONTRACT, **RETRY}
     given = Properties(cursor, parsers).read_block("a tool")
     given.demand(name, "input", "output")
-    return ir.Tool(**given.values, description=name.doc, origin=name.span)
+    return ir.Tool(**given.values, description=name.doc, origin=name)
 
 
 def _effect(cursor: Cursor) -> str:
@@ -107,16 +105,17 @@ def _agent(cursor: Cursor, name: Token) -> ir.Agent:
     model: Token | None = given.values.pop("model", None)
     hint = 'write `provider Name` and `model "model-id"`'
     if model and model.kind == "word":
-        cursor.report("MAIL-SEM-P11", model.span, "a model is named by a string", hint)
+        cursor.report("MAIL-SEM-P11", model, "a model is named by a string", hint)
     elif "provider" not in given.values:
-        cursor.report("MAIL-SEM-P11", name.span, f"agent `{name.text}` has no provider", hint)
+        cursor.report("MAIL-SEM-P11", name, f"agent `{name.text}` has no provider", hint)
     model_id = "" if model is None else model.value if model.kind == "string" else model.text
     values: dict[str, Any] = {"provider": syntax.UNRESOLVED, "model": model_id} | given.values
-    return ir.Agent(**values, description=name.doc, origin=name.span)
+    return ir.Agent(**values, description=name.doc, origin=name)
 
 
 def _model(cursor: Cursor) -> Token | None:
-    if cursor.at("provider", "system", "input", "output", "tools", "limits", "require", "}"):
+    followers = ("provider", "system", "input", "output", "tools", "limits", "require", "}")
+    if cursor.peek().text in followers:
         return None
     if cursor.peek().kind == "word":
         return cursor.take()
@@ -127,7 +126,7 @@ def _source(cursor: Cursor) -> ir.ContextSource:
     hint = "write `Name max_chars 4000`"
     name = cursor.need("word", "a source's name", hint)
     cursor.expect("max_chars", hint=hint)
-    return ir.ContextSource(name.text, parse_count(cursor), origin=name.span)
+    return ir.ContextSource(name.text, parse_count(cursor), origin=name)
 
 
 def _allow(cursor: Cursor) -> ir.Allow:
@@ -148,12 +147,12 @@ def _approve(cursor: Cursor) -> ir.Approve | None:
     if not keyword:
         return None
     given = Properties(cursor, {"when": parse_expression, "expires": Cursor.duration}).read()
-    return ir.Approve(**given.values, origin=keyword.span)
+    return ir.Approve(**given.values, origin=keyword)
 
 
 def _workflow(cursor: Cursor, name: Token) -> syntax.Workflow:
     cursor.expect("{")
-    cursor.uses = {}
+    first_use = len(cursor.uses)
     parsers: Parsers = {
         "input": parse_type,
         "output": parse_type,
@@ -170,14 +169,13 @@ def _workflow(cursor: Cursor, name: Token) -> syntax.Workflow:
         result = parse_expression(cursor)
         cursor.expect("}", hint="`finish with` is the last thing in a workflow")
     except Derailed:
-        _skip_to_declaration(cursor)
-    uses, cursor.uses = cursor.uses, {}
+        skip_to_declaration(cursor)
     ending = ir.Block(end=ir.Yield(result))
-    graph = ir.Graph(body=ending, **header.values, description=name.doc, origin=name.span)
-    return syntax.Workflow(graph, body, uses)
+    graph = ir.Graph(body=ending, **header.values, description=name.doc, origin=name)
+    return syntax.Workflow(graph, body, cursor.uses[first_use:])
 
 
-def _skip_to_declaration(cursor: Cursor) -> None:
+def skip_to_declaration(cursor: Cursor) -> None:
     while not (cursor.peek().kind == "end" or cursor.at_declaration() or _at_import(cursor)):
         cursor.take()
 

@@ -5,10 +5,9 @@ from typing import cast
 from attrs import evolve
 
 from mas_compiler import ir
-from mas_compiler.diagnostics import Span
 from mas_compiler.ir.part import MAX_DEPTH, too_deep
 from mas_compiler.mail.cursor import Cursor, Derailed
-from mas_compiler.mail.lexer import Token
+from mas_compiler.mail.tokens import FORMAT_END, FORMAT_START, Token
 
 _NOT, _COMPARISON = 3, 4
 _PRECEDENCE = {
@@ -20,7 +19,7 @@ _PRECEDENCE = {
     **dict.fromkeys(("*", "/", "%"), 7),
 }
 _CLAUSES = {"save": "as", "finish": "with"}
-_CONSTANTS = {"true": True, "false": False, "null": None}
+CONSTANTS = {"true": True, "false": False, "null": None}
 
 
 def parse_type(cursor: Cursor) -> ir.Type:
@@ -46,7 +45,7 @@ def parse_expression(cursor: Cursor, *, before_block: bool = False) -> ir.Expres
     expression = _Parser(cursor, records=not before_block).expression()
     if cursor.position - start > MAX_DEPTH and too_deep(expression):
         message = f"this expression is more than {MAX_DEPTH} operations deep"
-        raise cursor.refuse(first.span, message, "name its parts with `let`")
+        raise cursor.refuse(first, message, "name its parts with `let`")
     return expression
 
 
@@ -56,7 +55,7 @@ def parse_members(cursor: Cursor) -> tuple[ir.Member, ...]:
             raise cursor.unexpected("`}`", "close the block above")
         name = cursor.need("word", "a name", "write `name: value`")
         cursor.expect(":", hint="write `name: value`")
-        return ir.Member(name.text, parse_expression(cursor), origin=name.span)
+        return ir.Member(name.text, parse_expression(cursor), origin=name)
 
     return cursor.braced(member)
 
@@ -76,15 +75,15 @@ def at_number(cursor: Cursor) -> bool:
 def parse_constant(cursor: Cursor) -> ir.Constant | None:
     token = cursor.peek()
     if token.kind == "string":
-        return ir.Constant(cursor.take().value, origin=token.span)
-    if cursor.accept(*_CONSTANTS):
-        return ir.Constant(_CONSTANTS[token.text], origin=token.span)
+        return ir.Constant(cursor.take().value, origin=token)
+    if cursor.accept(*CONSTANTS):
+        return ir.Constant(CONSTANTS[token.text], origin=token)
     return None
 
 
 def use_name(cursor: Cursor, name: Token) -> ir.Variable:
-    cursor.uses.setdefault(name.text, []).append(name.start)
-    return ir.Variable(name.text, origin=name.span)
+    cursor.uses.append(name)
+    return ir.Variable(name.text, origin=name)
 
 
 def _at_next_clause(cursor: Cursor) -> bool:
@@ -128,7 +127,7 @@ class _Parser:
             left = ir.Binary(operator, left, right, origin=cursor.since(first))
             if precedence == _COMPARISON and self._precedence() == _COMPARISON:
                 hint = "join two comparisons with `and`"
-                raise cursor.refuse(cursor.peek().span, "comparisons do not chain", hint)
+                raise cursor.refuse(cursor.peek(), "comparisons do not chain", hint)
         return left
 
     def _precedence(self) -> int:
@@ -158,7 +157,7 @@ class _Parser:
     def _primary(self) -> ir.Expression:
         cursor = self._cursor
         first = cursor.peek()
-        if first.kind == "word" and first.text not in _CONSTANTS:
+        if first.kind == "word" and first.text not in CONSTANTS:
             return self._named(first)
         if at_number(cursor):
             return parse_number(cursor)
@@ -168,8 +167,8 @@ class _Parser:
             return self._enclosed(")")
         if cursor.accept("["):
             return ir.Items(self._separated("]"), origin=cursor.since(first))
-        if cursor.accept('f"'):
-            return self._format(first.span)
+        if cursor.accept(FORMAT_START):
+            return self._format(first)
         raise _no_value(cursor)
 
     def _named(self, first: Token) -> ir.Expression:
@@ -202,13 +201,13 @@ class _Parser:
                 cursor.expect(",", hint=f"put commas between values, and `{closer}` after them")
         return tuple(found)
 
-    def _format(self, opening: Span) -> ir.Format:
+    def _format(self, opening: Token) -> ir.Format:
         cursor = self._cursor
         parts: list[ir.Expression] = []
-        while cursor.peek().kind != "format":
+        while not cursor.accept(FORMAT_END):
             if text := parse_constant(cursor):
                 parts.append(text)
             else:
                 cursor.expect("{")
                 parts.append(self._enclosed("}"))
-        return ir.Format(tuple(parts), origin=opening.through(cursor.take().span))
+        return ir.Format(tuple(parts), origin=cursor.since(opening))

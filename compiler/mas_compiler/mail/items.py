@@ -18,8 +18,8 @@ from mas_compiler.mail.expressions import (
     parse_type,
     use_name,
 )
-from mas_compiler.mail.lexer import Token
 from mas_compiler.mail.properties import LIMITS, RETRY, Parsers, Properties
+from mas_compiler.mail.tokens import Stretch, Token
 
 _BLOCK_ENDS = ("}", "finish", "save", "yield")
 _BODIES = ("call", "agent", "workflow", "ask", "receive", "if")
@@ -34,12 +34,13 @@ def parse_items(cursor: Cursor) -> syntax.Items:
     items = []
     with cursor.nested():
         while not _at_block_end(cursor):
-            items.append(_item(cursor))
-    return syntax.Items(tuple(items), opening.span, cursor.peek().start)
+            items.append(cursor.unit(_item))
+    return syntax.Items(tuple(items), opening, cursor.peek())
 
 
 def _at_block_end(cursor: Cursor) -> bool:
-    lacks_brace = cursor.at("else", "catch") or cursor.at_declaration()
+    next_block = cursor.peek().text in ("else", "catch") and cursor.peek(1).text != ":"
+    lacks_brace = next_block or cursor.at_declaration()
     return cursor.at(*_BLOCK_ENDS) or cursor.peek().kind == "end" or lacks_brace
 
 
@@ -85,7 +86,7 @@ def _can_resume(cursor: Cursor, depth: int, keyword: Token) -> bool:
     # A brace is missing if the step seems to hold another, or if the indentation has left it.
     if cursor.at("step", "loop") and cursor.peek(2).text == "{":
         return True
-    indent = cursor.peek().span.column - keyword.span.column
+    indent = cursor.peek().column - keyword.column
     return indent <= 0 if at_item else indent < 0 and cursor.at("}")
 
 
@@ -113,7 +114,7 @@ def _step(cursor: Cursor, keyword: Token) -> syntax.Step:
     def with_options(part: object) -> ir.Step | None:
         if isinstance(part, ir.Interaction | ir.Receive):
             message = f"a wait takes no `{next(iter(options.values))}`"
-            cursor.report("MAIL-SEM", name.span, message, "give it `expires` instead")
+            cursor.report("MAIL-SEM", name, message, "give it `expires` instead")
         return evolve(part, **options.values) if isinstance(part, ir.Step) else None
 
     if options.values:
@@ -125,12 +126,12 @@ def _body(cursor: Cursor, node_id: str) -> ir.Node:
     first = cursor.peek()
     if cursor.accept("call"):
         tool = cursor.reference("tool", "MAIL-E004")
-        return ir.Task(node_id, tool, parse_members(cursor), origin=first.span.through(tool.span))
+        return ir.Task(node_id, tool, parse_members(cursor), origin=Stretch(first, tool.span))
     if cursor.accept("agent"):
         agent = cursor.reference("agent", "MAIL-E005")
         values = dict.fromkeys(("input", "memory"), parse_expression)
         given = Properties(cursor, {**values, "context": _context}).read()
-        return ir.AgentCall(node_id, agent, **given.values, origin=first.span.through(agent.span))
+        return ir.AgentCall(node_id, agent, **given.values, origin=Stretch(first, agent.span))
     if cursor.accept("workflow"):
         child = cursor.reference("workflow", "MAIL-SYMBOL-NOT-FOUND")
         cursor.expect("input", hint="a child workflow is called as `workflow A.Name input value`")
@@ -138,17 +139,17 @@ def _body(cursor: Cursor, node_id: str) -> ir.Node:
     if cursor.accept("ask"):
         response = parse_type(cursor)
         given = _wait(cursor, first, "prompt", {"prompt": parse_expression, "context": _context})
-        return ir.Interaction(node_id, response=response, **given.values, origin=first.span)
+        return ir.Interaction(node_id, response=response, **given.values, origin=first)
     if cursor.accept("receive"):
         value = parse_type(cursor)
         given = _wait(cursor, first, "signal", {"signal": lambda cursor: cursor.string("a name")})
-        return ir.Receive(node_id, value=value, **given.values, origin=first.span)
+        return ir.Receive(node_id, value=value, **given.values, origin=first)
     if cursor.accept("if"):
         when = parse_expression(cursor, before_block=True)
         then = _branch_body(cursor, "if-true")
         cursor.expect("else", hint="a step must give a result, so its `if` needs an `else`")
         otherwise = _branch_body(cursor, "if-false")
-        return ir.Switch(node_id, (ir.Case(when, then),), otherwise, origin=first.span)
+        return ir.Switch(node_id, (ir.Case(when, then),), otherwise, origin=first)
     raise cursor.unexpected_word("the step's body", _BODIES)
 
 
@@ -173,14 +174,14 @@ def _context(cursor: Cursor) -> tuple[ir.Member, ...]:
     def member() -> ir.Member:
         name = cursor.need("word", "a name", "list names, or give values as `label: value`")
         value = parse_expression(cursor) if cursor.accept(":") else use_name(cursor, name)
-        return ir.Member(name.text, value, origin=name.span)
+        return ir.Member(name.text, value, origin=name)
 
     return cursor.braced(member)
 
 
 def _if(cursor: Cursor, keyword: Token) -> syntax.Choice:
     cases = [(parse_expression(cursor, before_block=True), _block(cursor))]
-    default = syntax.Items((), keyword.span, 0)
+    default = syntax.Items((), keyword, keyword)
     while cursor.accept("else"):
         if not cursor.accept("if"):
             default = _block(cursor)
@@ -211,14 +212,14 @@ def _label(cursor: Cursor, seen: set[ir.Expression]) -> ir.Expression:
     first = cursor.peek()
     label: ir.Expression
     if first.kind == "string":
-        label = ir.Constant(cursor.take().value, origin=first.span)
+        label = ir.Constant(cursor.take().value, origin=first)
     elif at_number(cursor):
         label = parse_number(cursor)
     else:
         symbol = cursor.need("word", "a symbol, a string or a number")
         if cursor.at("."):
             raise cursor.unexpected("`{`", "write the symbol alone, without its enum")
-        label = ir.Symbol(symbol.text, origin=first.span)
+        label = ir.Symbol(symbol.text, origin=first)
     if label in seen:
         message = f"`{spell(label)}` already has a branch"
         cursor.report("MAIL-E001", cursor.since(first), message, "keep one of them")
@@ -232,7 +233,7 @@ def _loop(cursor: Cursor, keyword: Token) -> syntax.Loop:
     parsers = {"params": _parameters, "output": parse_type, "max": _bound, **LIMITS}
     header = Properties(cursor, parsers).read()
     header.demand(name, "output", "max")
-    node = ir.Loop(name.text, body=ir.Block(), **header.values, origin=name.span)
+    node = ir.Loop(name.text, body=ir.Block(), **header.values, origin=name)
     return syntax.Loop(name, node, parse_items(cursor), _save_as(cursor, keyword))
 
 
@@ -243,7 +244,7 @@ def _parameters(cursor: Cursor) -> tuple[ir.Parameter, ...]:
         cursor.expect(":", hint=hint)
         type_ = parse_type(cursor)
         cursor.expect("=", hint=hint)
-        return ir.Parameter(name.text, type_, parse_expression(cursor), origin=name.span)
+        return ir.Parameter(name.text, type_, parse_expression(cursor), origin=name)
 
     return cursor.braced(parameter)
 
@@ -264,8 +265,8 @@ def _for(cursor: Cursor, keyword: Token) -> syntax.For:
     result = cursor.expect("yield", hint="a `for` ends with `yield value`, then `save as name`")
     value = parse_expression(cursor)
     when = parse_expression(cursor) if cursor.accept("when") else None
-    ending = ir.Block(end=ir.Yield(value, when, origin=result.span))
-    node = ir.Each("for", variable.text, over, body=ending, **options, origin=keyword.span)
+    ending = ir.Block(end=ir.Yield(value, when, origin=result))
+    node = ir.Each("for", variable.text, over, body=ending, **options, origin=keyword)
     return syntax.For(variable, node, body, _save_as(cursor, keyword))
 
 
@@ -275,7 +276,7 @@ def _parallel(cursor: Cursor, keyword: Token) -> syntax.Parallel:
             return _block(cursor)
         if _at_block_end(cursor):
             raise cursor.unexpected("`}`", "close the `parallel` above")
-        return syntax.Items((_item(cursor),), keyword.span, cursor.peek().start)
+        return syntax.Items((cursor.unit(_item),), keyword, cursor.peek())
 
     return syntax.Parallel(cursor.braced(branch), cursor.since(keyword))
 
@@ -306,15 +307,15 @@ def _let(cursor: Cursor, keyword: Token) -> syntax.Let:
 
 
 def _fail(cursor: Cursor, keyword: Token) -> ir.Fail:
-    return ir.Fail("fail", parse_expression(cursor), origin=keyword.span)
+    return ir.Fail("fail", parse_expression(cursor), origin=keyword)
 
 
 def _break(cursor: Cursor, keyword: Token) -> ir.Break:
-    return ir.Break(parse_expression(cursor), origin=keyword.span)
+    return ir.Break(parse_expression(cursor), origin=keyword)
 
 
 def _continue(cursor: Cursor, keyword: Token) -> ir.Continue:
-    return ir.Continue(parse_members(cursor), origin=keyword.span)
+    return ir.Continue(parse_members(cursor), origin=keyword)
 
 
 _ITEMS: dict[str, Callable[[Cursor, Token], syntax.Item]] = {

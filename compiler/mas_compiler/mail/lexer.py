@@ -2,17 +2,12 @@
 
 import json
 import re
-from collections import defaultdict
-from typing import Any, Literal, TypeAlias
-
-from attrs import define
+import sys
+from typing import Any
 
 from mas_compiler.diagnostics import MOST_ERRORS, CompileError, Diagnostic, Source, Span
+from mas_compiler.mail.tokens import FORMAT_END, FORMAT_START, Kind, Token
 from mas_compiler.text import composed, is_unicode
-
-Kind: TypeAlias = Literal[
-    "word", "number", "duration", "string", "variable", "symbol", "format", "error", "end"
-]
 
 MAX_FORMAT_NESTING = 8
 MAX_TOKENS = 1_000_000
@@ -49,32 +44,11 @@ _STRAY_HINTS = {
 }
 
 
-@define(eq=False)
-class Token:
-    """`text` is as written; `value` is a string's content; `doc` is the `///` above it."""
-
-    kind: Kind
-    text: str
-    source: Source
-    start: int
-    end: int
-    value: str = ""
-    doc: str | None = None
-
-    @property
-    def span(self) -> Span:
-        return Span(self.source, self.start, self.end)
-
-
 def tokenize(source: Source, problems: list[Diagnostic], room: int) -> list[Token]:
     """Raises `CompileError` if there are more than `room`, or if the text is nothing like ours."""
-    lexer = _Lexer(source, problems, room)
-    lexer.scan(0, depth=0)
-    end = len(source.text.rstrip())
-    tokens = [*lexer.tokens, Token("end", "", source, end, end)]
-    for position, lines in lexer.docs.items():
-        tokens[position].doc = "\n".join(lines).strip() or None
-    return tokens
+    lexer = Lexer(source, problems, room)
+    lexer.scan(0)
+    return lexer.finish()
 
 
 def _stray(character: str, span: Span) -> Diagnostic:
@@ -89,32 +63,38 @@ def _too_long(span: Span) -> CompileError:
     return CompileError([Diagnostic("MAIL-PARSE", message, hint, span)])
 
 
-class _Lexer:
+class Lexer:
     def __init__(self, source: Source, problems: list[Diagnostic], room: int) -> None:
         self.tokens: list[Token] = []
-        self.docs: dict[int, list[str]] = defaultdict(list)
+        self._docs: dict[int, list[str]] = {}
         self._source = source
         self._problems = problems
         self._room = room
 
-    def scan(self, position: int, depth: int) -> int:
+    def scan(self, position: int, until: int = sys.maxsize, depth: int = 0) -> int:
         """To the end of the text or, inside an f-string, through the brace that closes."""
-        source = self._source
+        source, tokens, next_match = self._source, self.tokens, _TOKEN.match
         braces = 0
-        while match := _TOKEN.match(source.text, position):
+        while position < until:
+            match = next_match(source.text, position)
+            if not match:
+                return len(source.text)
             group: Any = match.lastgroup
             text = match[group]
             start, position = match.span(group)
-            if len(self.tokens) >= self._room:
+            if len(tokens) >= self._room:
                 raise _too_long(Span(source, start, position))
             if group in _AS_WRITTEN:
-                self.tokens.append(Token(group, text, source, start, position))
+                tokens.append(Token(source, start, position, group, text))
             elif group == "format":
+                first = len(tokens)
                 position = self._format(text[1:], start, depth)
+                for token in tokens[first:]:
+                    token.in_format = True
             elif group == "unicode_word":
                 position = self._word(start, position)
             elif group == "doc":
-                self.docs[len(self.tokens)].append(text[3:].strip())
+                self._docs.setdefault(len(tokens), []).append(text[3:].strip())
                 self._room -= 1
             elif group != "comment":
                 self._token(group, text, Span(source, start, position))
@@ -123,8 +103,15 @@ class _Lexer:
             if depth and text in ("{", "}"):
                 braces += 1 if text == "{" else -1
                 if not braces:
-                    return position
-        return len(source.text)
+                    break
+        return position
+
+    def finish(self) -> list[Token]:
+        end = len(self._source.text.rstrip())
+        self.tokens.append(Token(self._source, end, end, "end", ""))
+        for position, lines in self._docs.items():
+            self.tokens[position].doc = "\n".join(lines).strip() or None
+        return self.tokens
 
     def _token(self, group: str, text: str, span: Span) -> None:
         match group:
@@ -160,7 +147,7 @@ class _Lexer:
         if depth >= MAX_FORMAT_NESTING:
             self._refuse(opening, "f-strings are nested too deeply", "name a part with `let`")
             return len(text)
-        self._add("format", 'f"', opening)
+        self._add("format", FORMAT_START, opening)
         while piece := _FORMAT_TEXT[quote].match(text, position):
             if piece[0]:
                 content = piece[0].replace("{{", "{").replace("}}", "}")
@@ -168,13 +155,15 @@ class _Lexer:
             position = piece.end()
             if not text.startswith("{", position):
                 break
-            position = self.scan(position, depth + 1)
+            position = self.scan(position, depth=depth + 1)
         if text.startswith(quote, position):
-            self._add("format", '"', Span(self._source, position, position + len(quote)))
+            self._add("format", FORMAT_END, Span(self._source, position, position + len(quote)))
             return position + len(quote)
         hint = "close its quotes and braces; write {{ and }} for the braces themselves"
-        self._refuse(opening, "unterminated f-string", hint)
-        return Span(self._source, position, position).to_line_end().end
+        self._problems.append(Diagnostic("MAIL-PARSE", "unterminated f-string", hint, opening))
+        rest = Span(self._source, position, position).to_line_end()
+        self._add("error", "", rest)
+        return rest.end
 
     def _string(self, content: str, quote: str, span: Span) -> None:
         if quote == '"""':
@@ -195,4 +184,4 @@ class _Lexer:
         self._add("error", "", span)
 
     def _add(self, kind: Kind, text: str, span: Span, value: str = "") -> None:
-        self.tokens.append(Token(kind, text, *span, value))
+        self.tokens.append(Token(span.source, span.start, span.end, kind, text, value))

@@ -8,34 +8,31 @@ from attrs import evolve
 from mas_compiler import ir
 from mas_compiler.diagnostics import Diagnostic, Span
 from mas_compiler.mail import syntax
-from mas_compiler.mail.modules import Loader, Module, Reader
+from mas_compiler.mail.modules import Loader, Module
 from mas_compiler.mail.names import Scope
 from mas_compiler.mail.workflows import lower_body
+from mas_compiler.observer import NOBODY, Observer
 
 C = TypeVar("C", bound=ir.Callee)
 
 
-def lower(path: str, text: str, read: Reader) -> tuple[ir.Document, list[Diagnostic]]:
-    """With diagnostics, the document has holes, but the rest of it can still be validated."""
-    problems: list[Diagnostic] = []
-    loader = Loader(read, problems)
-    entry = loader.load(path, text)
+def lower(loader: Loader, module: Module, entry: str, observer: Observer = NOBODY) -> ir.Document:
+    """Where it adds to the loader's problems, the document has holes. The rest can be validated."""
     sections: dict[syntax.Namespace, dict[str, Any]] = defaultdict(dict)
-    for module in loader.modules.values():
-        for (namespace, name), declaration in module.declarations.items():
+    for loaded in loader.modules.values():
+        for (namespace, name), declaration in loaded.declarations.items():
             if declaration.definition:
-                scope = Scope(module, problems)
+                scope = Scope(loaded, loader.problems, observer)
                 sections[namespace][name] = _resolve(declaration.definition, scope)
-    document = ir.Document(
-        entry=_entry_workflow(entry, problems),
+    return ir.Document(
+        entry=entry,
         workflows=sections["workflow"],
         types=sections["type"],
         tools=sections["tool"],
         providers=sections["provider"],
         agents=sections["agent"],
-        origin=Span(entry.source, 0, 0),
+        origin=Span(module.source, 0, 0),
     )
-    return document, problems
 
 
 def _resolve(definition: syntax.Definition, scope: Scope) -> ir.Part:
@@ -55,7 +52,7 @@ def _resolve_callee(callee: C, scope: Scope) -> C:
     return evolve(resolved, require_output=require_output)
 
 
-def _entry_workflow(entry: Module, problems: list[Diagnostic]) -> str:
+def entry_workflow(entry: Module, problems: list[Diagnostic]) -> str:
     names = [d.name for d in entry.declarations.values() if d.namespace == "workflow"]
     could_be_lost = any(problem.code == "MAIL-PARSE" for problem in problems)
     if not names and not could_be_lost:
@@ -64,5 +61,5 @@ def _entry_workflow(entry: Module, problems: list[Diagnostic]) -> str:
     for extra in names[1:]:
         message = "the entry file must have exactly one workflow"
         hint = f"move `{extra.text}` to another file, and import that"
-        problems.append(Diagnostic("MAIL-ENTRY-WORKFLOW", message, hint, extra.span))
+        problems.append(Diagnostic("MAIL-ENTRY-WORKFLOW", message, hint, extra))
     return names[0].text if names else syntax.UNRESOLVED

@@ -20,14 +20,14 @@ def parse_fallback(cursor: Cursor) -> ir.Model:
     given = Properties(cursor, MODEL_SETTINGS)
     if cursor.at("{"):
         given.read_block("`fallback`")
-    return ir.Model(provider, model, **given.values, origin=keyword.span)
+    return ir.Model(provider, model, **given.values, origin=keyword)
 
 
 def _price(cursor: Cursor) -> ir.Price:
     keyword = cursor.peek(-1)
     given = Properties(cursor, {rate.name: parse_amount for rate in members_of(ir.Price)})
     given.read_block("`price`").demand(keyword, "input", "output")
-    return ir.Price(**given.values, origin=keyword.span)
+    return ir.Price(**given.values, origin=keyword)
 
 
 def _options(cursor: Cursor) -> str:
@@ -42,7 +42,7 @@ def _options(cursor: Cursor) -> str:
             case ir.Object(entries) if len({entry.key for entry in entries}) == len(entries):
                 return {entry.key: plain(entry.value) for entry in entries}
         message = "`options` holds plain JSON, with each key once and numbers of up to 19 digits"
-        cursor.report("MAIL-SEM", template.origin or keyword.span, message, "correct this value")
+        cursor.report("MAIL-SEM", template.origin or keyword, message, "correct this value")
         return {}
 
     keyword = cursor.peek(-1)

@@ -11,6 +11,7 @@ from mas_compiler.diagnostics import Diagnostic, Source, Span, suggest, worth_se
 from mas_compiler.ir.declarations import unique_name
 from mas_compiler.ir.types import BUILT_IN
 from mas_compiler.mail import syntax
+from mas_compiler.mail.cursor import Cursor
 from mas_compiler.mail.declarations import parse_file
 from mas_compiler.mail.lexer import MAX_TOKENS, tokenize
 from mas_compiler.text import on_disk
@@ -34,20 +35,25 @@ class Module:
     """An import that could not be loaded is `None`. `declared` maps to document names."""
 
     source: Source
+    file: syntax.File
     imports: dict[str, "Module | None"] = Factory(dict)
     declared: dict[tuple[syntax.Namespace, str], str] = Factory(dict)
     declarations: dict[tuple[syntax.Namespace, str], syntax.Declaration] = Factory(dict)
-    unreadable: set[str] = Factory(set)
+
+    def find(self, reference: syntax.Reference) -> str | None:
+        """The name that it has in the document."""
+        module = self.imports.get(reference.alias) if reference.alias else self
+        return module.declared.get((reference.namespace, reference)) if module else None
 
     def resolve(self, reference: syntax.Reference, problems: list[Diagnostic]) -> str:
+        if found := self.find(reference):
+            return found
         namespace, alias, name = reference.namespace, reference.alias, str(reference)
         module = self.imports.get(alias) if alias else self
-        if module and (found := module.declared.get((namespace, name))):
-            return found
         if namespace == "type" and not alias and name in BUILT_IN:
             return name
         is_provider = namespace == "provider"
-        if module and name not in module.unreadable:
+        if module and name not in module.file.unreadable:
             code = "MAIL-SYMBOL-NOT-FOUND" if alias and not is_provider else reference.code
             message = f"unknown {namespace} `{name}`" + (f" in `{alias}`" if alias else "")
             hint = module._advice(namespace, name, problems, from_outside=bool(alias))
@@ -78,39 +84,36 @@ class Module:
 
 
 class Loader:
-    def __init__(self, read: Reader, problems: list[Diagnostic]) -> None:
+    def __init__(self, read: Reader) -> None:
         self.modules: dict[str, Module] = {}
+        self.problems: list[Diagnostic] = []
         self._read = read
         self._tokens = self._characters = 0
-        self._problems = problems
         self._owners: dict[syntax.Namespace, dict[str, Module | None]] = defaultdict(dict)
         self._owners["type"] = dict.fromkeys(BUILT_IN)
 
     def load(self, path: str, text: str, importers: tuple[str, ...] = ()) -> Module:
         """Names are given out in import order, so neither paths nor aliases affect them."""
-        module = Module(Source(path, text.replace("\r\n", "\n")))
-        self.modules[_identity(path)] = module
-        file = self._parse(module.source)
-        module.unreadable = file.unreadable
+        file = self.parse(Source(path, text.replace("\r\n", "\n")), MAX_TOKENS - self._tokens)
+        self._tokens += len(file.tokens)
+        self._characters += len(text)
+        self.modules[_identity(path)] = module = Module(file.tokens[-1].source, file)
         for declaration in file.declarations:
             self._declare(module, declaration)
         for entry in file.imports:
             alias = entry.alias.text
             if alias in module.imports:
                 message = f"the alias `{alias}` is used twice"
-                self._report("MAIL-IMPORT-ALIAS", entry.alias.span, message, "rename one of them")
+                self._report("MAIL-IMPORT-ALIAS", entry.alias, message, "rename one of them")
             else:
                 module.imports[alias] = self._import(entry, (*importers, path))
         return module
 
-    def _parse(self, source: Source) -> syntax.File:
-        tokens = tokenize(source, self._problems, MAX_TOKENS - self._tokens)
-        self._tokens += len(tokens)
-        self._characters += len(source.text)
-        return parse_file(tokens, self._problems)
+    def parse(self, source: Source, room: int) -> syntax.File:
+        return parse_file(Cursor(tokenize(source, self.problems, room), self.problems))
 
     def _import(self, entry: syntax.Import, importers: tuple[str, ...]) -> Module | None:
-        written, span = entry.path.value, entry.path.span
+        written, span = entry.path.value, entry.path
         path = os.path.normpath(os.path.join(os.path.dirname(importers[-1]), on_disk(written)))
         if not written.endswith(".mail") or os.path.isabs(written) or not written.isprintable():
             hint = "write a path that is relative to this file and ends in .mail"
@@ -137,7 +140,7 @@ class Loader:
         return None
 
     def _declare(self, module: Module, declaration: syntax.Declaration) -> None:
-        namespace, name, span = declaration.namespace, declaration.name.text, declaration.name.span
+        namespace, name, span = declaration.namespace, declaration.name.text, declaration.name
         if namespace == "type" and name in _RESERVED:
             self._report("MAIL-E001", span, f"`{name}` is a built-in type", "rename it")
             return
@@ -155,7 +158,7 @@ class Loader:
         module.declarations[namespace, unique] = declaration
 
     def _report(self, code: str, span: Span, message: str, hint: str) -> None:
-        self._problems.append(Diagnostic(code, message, hint, span))
+        self.problems.append(Diagnostic(code, message, hint, span))
 
 
 def _identity(path: str) -> str:

@@ -1,8 +1,7 @@
 """Turns the names in parsed IR into what they stand for."""
 
-from collections import ChainMap
-from collections.abc import Iterable
-from typing import Any, TypeVar
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple, TypeVar
 
 from attrs import Factory, define, evolve
 
@@ -11,6 +10,7 @@ from mas_compiler.diagnostics import Diagnostic, Span, suggest, worth_searching
 from mas_compiler.ir.part import children, rewrite, unshared
 from mas_compiler.mail import syntax
 from mas_compiler.mail.modules import Module
+from mas_compiler.observer import Observer
 
 T = TypeVar("T")
 
@@ -32,34 +32,58 @@ class History:
         return name in self.excused
 
 
-class Scope:
-    """The bindings at one point of a module. `own` says where this scope's were bound."""
+class Binding(NamedTuple):
+    """What a name stands for, and where it was bound. One that outlives branches has theirs."""
 
-    def __init__(self, module: Module, problems: list[Diagnostic]) -> None:
+    value: ir.Expression
+    span: Span | None = None
+    branches: tuple["Binding", ...] = ()
+
+
+class Scope:
+    """The bindings at one point of a module. `own` has those that were made in this scope."""
+
+    def __init__(self, module: Module, problems: list[Diagnostic], observer: Observer) -> None:
         self._module = module
         self._problems = problems
-        self._bindings: ChainMap[str, ir.Expression] = ChainMap()
+        self._observer = observer
+        self._outer: Scope | None = None
         self.history = History()
-        self.own: dict[str, Span | None] = {}
+        self.own: dict[str, Binding] = {}
 
     def nested(self, variables: Iterable[str] = ()) -> "Scope":
-        inner = Scope(self._module, self._problems)
-        inner._bindings = self._bindings.new_child({name: ir.Variable(name) for name in variables})
-        inner.history = self.history
+        inner = Scope(self._module, self._problems, self._observer)
+        inner._outer, inner.history = self, self.history
+        inner.own = {name: Binding(ir.Variable(name)) for name in variables}
         return inner
 
-    def bind(self, name: str, value: ir.Expression, span: Span | None) -> None:
-        if self._bindings.get(name, BROKEN) is not BROKEN and value is not BROKEN:
+    def find(self, name: str) -> Binding | None:
+        return self.own.get(name) or (self._outer.find(name) if self._outer else None)
+
+    def names(self) -> Iterator[str]:
+        if self._outer:
+            yield from self._outer.names()
+        yield from self.own
+
+    def introduce(
+        self, name: str, value: ir.Expression, span: Span | None, *, by: Span | None
+    ) -> None:
+        """`by` is the origin of the part that gives the name its type."""
+        self._observer.bound(span, by)
+        self.bind(name, Binding(value, span))
+
+    def bind(self, name: str, binding: Binding) -> None:
+        earlier = self.find(name)
+        if earlier and earlier.value is not BROKEN and binding.value is not BROKEN:
             hint = "names never change and are never shadowed: choose another"
-            self.report("MAIL-E008", span, f"`{name}` is already bound", hint)
+            self.report("MAIL-E008", binding.span, f"`{name}` is already bound", hint)
         else:
-            self._bindings[name] = value
-            self.own[name] = span
+            self.own[name] = binding
         self.history.bound.add(name)
 
     def publish_to(self, outer: "Scope") -> None:
-        for name, span in self.own.items():
-            outer.bind(name, self._bindings[name], span)
+        for name, binding in self.own.items():
+            outer.bind(name, binding)
 
     def resolve(self, value: T) -> T:
         resolved: T = rewrite(value, self._replacement)
@@ -70,6 +94,7 @@ class Scope:
 
     def _replacement(self, part: Any) -> Any:
         if isinstance(part, syntax.Reference):
+            self._observer.referred(part)
             return self._module.resolve(part, self._problems)
         if isinstance(part, ir.Variable):
             return self._lookup(part)
@@ -78,10 +103,11 @@ class Scope:
         return self._qualified(part) if isinstance(part, ir.Get) else None
 
     def _lookup(self, variable: ir.Variable) -> ir.Expression:
-        try:
-            bound = self._bindings[variable.name]
-        except KeyError:
+        binding = self.find(variable.name)
+        self._observer.looked_up(variable, binding, self)
+        if binding is None:
             return self._unknown(variable)
+        bound = binding.value
         return evolve(unshared(bound) if children(bound) else bound, origin=variable.origin)
 
     def _unknown(self, variable: ir.Variable) -> ir.Expression:
@@ -89,7 +115,7 @@ class Scope:
         if name in self.history.bound:
             hint = "it is bound in another block; a name outlives an `if` when all branches bind it"
         else:
-            known = worth_searching(self._bindings, self._problems)
+            known = worth_searching(self.names(), self._problems)
             hint = suggest(name, known, "bind it first, with `save as` or `let`")
         if name != syntax.UNRESOLVED and not self.history.excuses(name):
             self.report("MAIL-E007", variable.origin, f"unknown name `{name}`", hint)
@@ -99,12 +125,13 @@ class Scope:
         """`run.id`, `Enum.Symbol` and `Alias.Enum.Symbol`, where no binding has the name."""
         module = self._module
         match get.of:
-            case ir.Variable(name) | ir.Get(ir.Variable(name)) if name in self._bindings:
+            case ir.Variable(name) | ir.Get(ir.Variable(name)) if self.find(name):
                 return None
             case ir.Variable("run") if get.field == "id":
                 return ir.RunId(origin=get.origin)
-            case ir.Variable(name) if ("type", name) in module.declared:
-                return ir.Symbol(get.field, module.declared["type", name], origin=get.origin)
+            case ir.Variable(name, origin=Span() as span) if ("type", name) in module.declared:
+                enum = self.resolve(syntax.Reference(name, "type", None, span, "MAIL-E002"))
+                return ir.Symbol(get.field, enum, origin=get.origin)
             case ir.Get(ir.Variable(alias), name, origin=Span() as span) if alias in module.imports:
                 enum = self.resolve(syntax.Reference(name, "type", alias, span, "MAIL-E002"))
                 return ir.Symbol(get.field, enum, origin=get.origin)

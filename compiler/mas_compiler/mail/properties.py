@@ -8,7 +8,7 @@ from mas_compiler.diagnostics import suggest
 from mas_compiler.ir.limits import CAPS
 from mas_compiler.mail.cursor import Cursor
 from mas_compiler.mail.expressions import parse_expression
-from mas_compiler.mail.lexer import Token
+from mas_compiler.mail.tokens import Token
 
 Parsers: TypeAlias = Mapping[str, Callable[[Cursor], Any]]
 
@@ -43,10 +43,13 @@ class Properties:
         for keyword in keywords:
             if keyword in self.values:
                 continue
+            if stand_in := cursor.supply(self._parsers[keyword]):
+                self.values[keyword] = stand_in
+                continue
             if suggest(cursor.peek().text, self._parsers, otherwise=""):
                 raise cursor.unexpected_word(f"a property of `{owner.text}`", self._parsers)
             message = f"`{owner.text}` has no `{keyword}`"
-            raise cursor.refuse(owner.span, message, f"add its `{keyword}`")
+            raise cursor.refuse(owner, message, f"add its `{keyword}`")
 
     def _read_one(self) -> None:
         cursor = self._cursor
@@ -59,7 +62,7 @@ class Properties:
         if name in self.values:
             code = "MAIL-PROMPT-DUPLICATE" if name == "system" else "MAIL-E001"
             message = f"`{name.replace('require_', 'require ')}` is given twice"
-            cursor.report(code, keyword.span, message, "keep one of them")
+            cursor.report(code, keyword, message, "keep one of them")
         self.values[name] = self._parsers[keyword.text](cursor)
 
 

@@ -5,8 +5,8 @@ from typing import Any, cast, get_args
 from mas_compiler import ir
 from mas_compiler.mail.cursor import Cursor
 from mas_compiler.mail.expressions import at_number, parse_constant, parse_number
-from mas_compiler.mail.lexer import Token
 from mas_compiler.mail.properties import RETRY, Parsers, Properties, parse_count
+from mas_compiler.mail.tokens import Token
 
 _WITHOUT_HTTP: dict[str, type[ir.SimulatedProvider | ir.HostProvider]] = {
     "simulated": ir.SimulatedProvider,
@@ -39,7 +39,7 @@ def parse_provider(cursor: Cursor, name: Token) -> ir.Provider:
     }
     given = Properties(cursor, parsers).read_block("a provider").values
     shared: dict[str, Any] = {key: given.pop(key) for key in _PACE if key in given}
-    shared["origin"] = name.span
+    shared["origin"] = name
     kind = given.pop("type", None)
     provider: ir.Provider
     if kind is None:
@@ -51,7 +51,7 @@ def parse_provider(cursor: Cursor, name: Token) -> ir.Provider:
         provider = ir.BuiltInProvider(kind, url, variable, given.pop("stream", True), **shared)
     for keyword in given:
         what = f"a provider of type `{kind}`" if kind else "a template"
-        cursor.report("MAIL-SEM", name.span, f"{what} has no `{keyword}`", "remove it")
+        cursor.report("MAIL-SEM", name, f"{what} has no `{keyword}`", "remove it")
     return provider
 
 
@@ -62,7 +62,7 @@ def _template(
     for keyword in _STAND_INS:
         if keyword not in given:
             hint = "give it a `type`, or else `base_url`, `api_key`, `call` and `response`"
-            cursor.report("MAIL-SEM-P03", name.span, f"`{name.text}` has no `{keyword}`", hint)
+            cursor.report("MAIL-SEM-P03", name, f"`{name.text}` has no `{keyword}`", hint)
     whole = {keyword: given.pop(keyword, stand_in) for keyword, stand_in in _STAND_INS.items()}
     return ir.HttpProvider(
         base_url=whole["base_url"],
@@ -84,7 +84,7 @@ def _flag(cursor: Cursor) -> bool:
 def _base_url(cursor: Cursor) -> str:
     url = cursor.need("string", "a URL in double quotes")
     if "@" in url.value:
-        url.span.hide()
+        url.hide()
     return url.value
 
 
@@ -92,16 +92,16 @@ def _key_variable(cursor: Cursor) -> str:
     hint = 'write `api_key env("MY_KEY")`, and set MY_KEY in the environment or in .env'
     first = cursor.peek()
     if first.kind == "string":
-        cursor.take().span.hide()
-        cursor.report("MAIL-SEM-P10", first.span, "a key cannot be written here", hint)
+        cursor.take().hide()
+        cursor.report("MAIL-SEM-P10", first, "a key cannot be written here", hint)
         return str(_STAND_INS["api_key"])
     if not cursor.accept("env"):
-        first.span.to_line_end().hide()
-        raise cursor.refuse(first.span, "expected `env`", hint)
+        first.to_line_end().hide()
+        raise cursor.refuse(first, "expected `env`", hint)
     cursor.expect("(", hint=hint)
     variable = cursor.need("string", "the variable's name in double quotes")
     if not variable.value.isidentifier():
-        variable.span.hide()
+        variable.hide()
     cursor.expect(")")
     return variable.value
 
@@ -117,7 +117,7 @@ def _call(cursor: Cursor) -> dict[str, Any]:
     given = Properties(cursor, parsers).read_block("`call`").values
     given.pop("method", None)
     if "body" not in given:
-        cursor.report("MAIL-SEM-P03", keyword.span, "`call` has no `body`", "add `body {…}`")
+        cursor.report("MAIL-SEM-P03", keyword, "`call` has no `body`", "add `body {…}`")
     return {**_STAND_INS["call"], **given}
 
 
@@ -125,21 +125,21 @@ def _method(cursor: Cursor) -> None:
     method = cursor.need("word", "`POST`")
     if method.text != "POST":
         hint = "write `method POST`, or leave the method out"
-        cursor.report("MAIL-CONFIG-003", method.span, "POST is the only method", hint)
+        cursor.report("MAIL-CONFIG-003", method, "POST is the only method", hint)
 
 
 def _header(cursor: Cursor) -> ir.Header:
     def part() -> ir.Constant | ir.Placeholder:
         token = cursor.peek()
         if token.kind == "word":
-            return ir.Placeholder(cursor.take().text, origin=token.span)
-        return ir.Constant(cursor.string("`api_key`, `base_url` or text"), origin=token.span)
+            return ir.Placeholder(cursor.take().text, origin=token)
+        return ir.Constant(cursor.string("`api_key`, `base_url` or text"), origin=token)
 
     name = cursor.need("string", "a header's name in double quotes")
     parts = [part()]
     while cursor.accept("+"):
         parts.append(part())
-    return ir.Header(name.value, tuple(parts), origin=name.span)
+    return ir.Header(name.value, tuple(parts), origin=name)
 
 
 def parse_object(cursor: Cursor) -> ir.Object:
@@ -149,10 +149,10 @@ def parse_object(cursor: Cursor) -> ir.Object:
         key = cursor.need("string", "a key in double quotes", 'write `"key" value`')
         if cursor.at(":"):
             raise cursor.unexpected("a value", 'write `"key" value`, with no colon')
-        return ir.Entry(key.value, _value(cursor), origin=key.span)
+        return ir.Entry(key.value, _value(cursor), origin=key)
 
     opening = cursor.peek()
-    return ir.Object(cursor.braced(entry), origin=opening.span)
+    return ir.Object(cursor.braced(entry), origin=opening)
 
 
 def _value(cursor: Cursor) -> ir.Template:
@@ -164,7 +164,7 @@ def _value(cursor: Cursor) -> ir.Template:
     if cursor.at("{"):
         return parse_object(cursor)
     if cursor.accept("["):
-        return ir.Array(_array_items(cursor), origin=first.span)
+        return ir.Array(_array_items(cursor), origin=first)
     if cursor.accept("?"):
         cursor.expect("$text", hint="write `?$text {…}`")
         span = cursor.since(first)
@@ -193,7 +193,7 @@ def _message_form(cursor: Cursor) -> ir.MessageForm:
     if not role:
         raise cursor.unexpected_word("a kind of message", get_args(ir.Role))
     cursor.expect("->")
-    return ir.MessageForm(cast(ir.Role, role.text), parse_object(cursor), origin=role.span)
+    return ir.MessageForm(cast(ir.Role, role.text), parse_object(cursor), origin=role)
 
 
 def _response(cursor: Cursor) -> ir.Response:
@@ -205,12 +205,12 @@ def _response(cursor: Cursor) -> ir.Response:
         "usage": _usage,
     }
     given = Properties(cursor, parsers).read_block("`response`")
-    return ir.Response(**given.values, origin=keyword.span)
+    return ir.Response(**given.values, origin=keyword)
 
 
 def _selector(cursor: Cursor) -> ir.Selector:
     token = cursor.need("string", "a selector in double quotes")
-    return ir.Selector(token.value, origin=token.span)
+    return ir.Selector(token.value, origin=token)
 
 
 def _finish_reason(cursor: Cursor) -> ir.FinishReason:
@@ -220,7 +220,7 @@ def _finish_reason(cursor: Cursor) -> ir.FinishReason:
     keyword = cursor.peek(-1)
     given = Properties(cursor, {"path": _selector, "stop": reason, "tool_calls": reason})
     given.read_block("`finish_reason`").demand(keyword, "path")
-    return ir.FinishReason(given.values.pop("path"), **given.values, origin=keyword.span)
+    return ir.FinishReason(given.values.pop("path"), **given.values, origin=keyword)
 
 
 def _call_selectors(cursor: Cursor) -> ir.CallSelectors:
@@ -228,11 +228,11 @@ def _call_selectors(cursor: Cursor) -> ir.CallSelectors:
     at = _selector(cursor)
     given = Properties(cursor, dict.fromkeys(("id", "tool_name", "args"), _selector))
     given.read_block("`tool_calls`").demand(keyword, "tool_name", "args")
-    return ir.CallSelectors(at, **given.values, origin=keyword.span)
+    return ir.CallSelectors(at, **given.values, origin=keyword)
 
 
 def _usage(cursor: Cursor) -> ir.UsageSelectors:
     keyword = cursor.peek(-1)
     given = Properties(cursor, dict.fromkeys(("input", "output", "cached"), _selector))
     given.read_block("`usage`").demand(keyword, "input", "output")
-    return ir.UsageSelectors(**given.values, origin=keyword.span)
+    return ir.UsageSelectors(**given.values, origin=keyword)

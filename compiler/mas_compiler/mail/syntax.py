@@ -6,7 +6,7 @@ from attrs import Factory, define
 
 from mas_compiler import ir
 from mas_compiler.diagnostics import Span
-from mas_compiler.mail.lexer import Token
+from mas_compiler.mail.tokens import Token
 
 Namespace: TypeAlias = Literal["type", "tool", "provider", "agent", "workflow"]
 
@@ -31,11 +31,11 @@ class Reference(str):
 
 
 class Items(NamedTuple):
-    """`span` is where they open, and `end` the offset at which they close."""
+    """`span` is where they open, and `end` what follows them."""
 
     items: tuple["Item", ...]
     span: Span
-    end: int
+    end: Span
 
 
 class Step(NamedTuple):
@@ -121,11 +121,11 @@ Item: TypeAlias = (
 
 
 class Workflow(NamedTuple):
-    """The body of `graph` has only its result. `uses` has the offsets of each name's uses."""
+    """The body of `graph` has only its result. `uses` has every use of a name, in order."""
 
     graph: ir.Graph
     body: Items
-    uses: dict[str, list[int]]
+    uses: list[Token]
 
 
 Definition: TypeAlias = ir.Schema | ir.Enum | ir.Tool | ir.Provider | ir.Agent | Workflow
@@ -148,6 +148,7 @@ class Import(NamedTuple):
 class File:
     """`unreadable` has the names after keywords that were misspelled."""
 
+    tokens: list[Token]
     imports: list[Import] = Factory(list)
     declarations: list[Declaration] = Factory(list)
     unreadable: set[str] = Factory(set)

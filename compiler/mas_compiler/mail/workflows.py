@@ -2,7 +2,7 @@
 
 import sys
 from bisect import bisect_left
-from collections import ChainMap
+from collections import ChainMap, defaultdict
 from functools import partial
 
 from attrs import define, evolve
@@ -10,8 +10,8 @@ from attrs import define, evolve
 from mas_compiler import ir
 from mas_compiler.diagnostics import Span
 from mas_compiler.mail import syntax
-from mas_compiler.mail.lexer import Token
-from mas_compiler.mail.names import BROKEN, Scope
+from mas_compiler.mail.names import BROKEN, Binding, Scope
+from mas_compiler.mail.tokens import Token
 from mas_compiler.sequence import Numbering, Sequence, bundle
 
 
@@ -36,10 +36,10 @@ class _Draft:
 
     def branch(self, items: syntax.Items, of: Span) -> "_Draft":
         scope, steps = self.scope.nested(), self.steps.new_child()
-        return _Draft(scope, steps, Sequence(), items.end, self.after(of), self.in_parallel)
+        return _Draft(scope, steps, Sequence(), items.end.start, self.after(of), self.in_parallel)
 
     def repeated(self, until: Token) -> "_Draft":
-        return _Draft(self.scope.nested(), self.steps.new_child(), Sequence(), until.span.start)
+        return _Draft(self.scope.nested(), self.steps.new_child(), Sequence(), until.start)
 
 
 def lower_body(workflow: syntax.Workflow, scope: Scope) -> ir.Block:
@@ -48,8 +48,10 @@ def lower_body(workflow: syntax.Workflow, scope: Scope) -> ir.Block:
 
 
 class _Lowering:
-    def __init__(self, uses: dict[str, list[int]]) -> None:
-        self._uses = uses
+    def __init__(self, uses: list[Token]) -> None:
+        self._uses: dict[str, list[int]] = defaultdict(list)
+        for use in uses:
+            self._uses[use.text].append(use.start)
         self._ids = Numbering()
 
     def body(self, items: syntax.Items, ending: ir.Block, draft: _Draft) -> ir.Block:
@@ -73,7 +75,7 @@ class _Lowering:
                     node if node.id == node_id else evolve(node, id=node_id), binding, draft
                 )
             case syntax.Let(binding, value):
-                node = ir.Let(self._ids.next("let"), scope.resolve(value), origin=binding.span)
+                node = ir.Let(self._ids.next("let"), scope.resolve(value), origin=binding)
                 self._publish(node, binding, draft)
             case syntax.Choice():
                 self._choice(item, draft)
@@ -101,19 +103,19 @@ class _Lowering:
                 scope.history.unnamed_results += unnamed_results
                 draft.leaves |= leaves
                 for broken in bindings:
-                    scope.bind(broken, BROKEN, None)
+                    scope.bind(broken, Binding(BROKEN))
 
     def _step_id(self, name: Token, draft: _Draft) -> str:
         if name.text in draft.steps:
             message = f"duplicate step `{name.text}`"
-            draft.scope.report("MAIL-E001", name.span, message, "rename one of them")
+            draft.scope.report("MAIL-E001", name, message, "rename one of them")
             return self._ids.next(name.text)
         draft.steps[name.text] = name
         return name.text
 
     def _publish(self, node: ir.Node, binding: Token, draft: _Draft) -> None:
         draft.sequence.add(node)
-        draft.scope.bind(binding.text, ir.Result(node.id), binding.span)
+        draft.scope.introduce(binding.text, ir.Result(node.id), binding, by=node.origin)
 
     def _choice(self, item: syntax.Choice, draft: _Draft) -> None:
         node_id = self._ids.next(item.keyword.text)
@@ -125,24 +127,24 @@ class _Lowering:
         blocks = self._merge(node_id, branches, item.span, draft)
         cases = tuple(map(ir.Case, guards, blocks))
         default = blocks[-1] if item.default else None
-        draft.sequence.add(ir.Switch(node_id, cases, default, origin=item.keyword.span))
+        draft.sequence.add(ir.Switch(node_id, cases, default, origin=item.keyword))
 
     def _race(self, item: syntax.Race, draft: _Draft) -> None:
         node_id = self._ids.next("race")
         branches = [(self._items(b, draft.branch(b, item.span)), b.span) for b in item.branches]
         blocks = self._merge(node_id, branches, item.span, draft)
-        draft.sequence.add(ir.Race(node_id, tuple(blocks), origin=item.keyword.span))
+        draft.sequence.add(ir.Race(node_id, tuple(blocks), origin=item.keyword))
 
     def _try(self, item: syntax.Try, draft: _Draft) -> None:
         node_id, error = self._ids.next("try"), item.variable
         attempt = self._items(item.body, draft.branch(item.body, item.span))
         handling = draft.branch(item.handler, item.span)
-        handling.scope.bind(error.text, ir.Variable(error.text), error.span)
+        handling.scope.introduce(error.text, ir.Variable(error.text), error, by=item.handler.span)
         handling.scope = handling.scope.nested()
         self._items(item.handler, handling)
         branches = [(attempt, item.body.span), (handling, item.handler.span)]
         body, handler = self._merge(node_id, branches, item.span, draft)
-        draft.sequence.add(ir.Try(node_id, body, error.text, handler, origin=item.keyword.span))
+        draft.sequence.add(ir.Try(node_id, body, error.text, handler, origin=item.keyword))
 
     def _merge(
         self, node_id: str, branches: list[tuple[_Draft, Span]], span: Span, draft: _Draft
@@ -154,13 +156,14 @@ class _Lowering:
         used = [name for name in shared if self._is_used(name, draft.after(span))]
         for name in shared:
             result = ir.Result(node_id)
-            draft.scope.bind(name, ir.Get(result, name) if len(used) > 1 else result, span)
+            value = ir.Get(result, name) if len(used) > 1 else result
+            draft.scope.bind(name, Binding(value, span, tuple(own[name] for own in ending)))
         blocks = []
         for branch, opening in branches:
             end: ir.End | None = branch.exit
             if not branch.leaves:
-                bound_at = branch.scope.own
-                values = {name: ir.Variable(name, origin=bound_at[name]) for name in used}
+                own = branch.scope.own
+                values = {name: ir.Variable(name, origin=own[name].span) for name in used}
                 end = branch.scope.resolve(bundle(values, opening))
             blocks.append(branch.sequence.block(end, opening))
         return blocks
@@ -174,7 +177,7 @@ class _Lowering:
         node_id = self._step_id(item.name, draft)
         inside = draft.repeated(item.binding)
         for name, param in {param.name: param for param in header.params}.items():
-            inside.scope.bind(name, ir.Variable(name), param.origin)
+            inside.scope.introduce(name, ir.Variable(name), param.origin, by=param.origin)
         body = self.body(item.body, item.node.body, inside)
         self._publish(evolve(header, id=node_id, body=body), item.binding, draft)
 
@@ -182,7 +185,9 @@ class _Lowering:
         node_id, variable = self._ids.next("for"), item.variable
         header = draft.scope.resolve(evolve(item.node, id=node_id, body=ir.Block()))
         inside = draft.repeated(item.binding)
-        inside.scope.bind(variable.text, ir.Variable(variable.text), variable.span)
+        inside.scope.introduce(
+            variable.text, ir.Variable(variable.text), variable, by=item.body.span
+        )
         body = self.body(item.body, item.node.body, inside)
         self._publish(evolve(header, body=body), item.binding, draft)
 

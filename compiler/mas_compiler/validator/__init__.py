@@ -2,6 +2,7 @@
 
 from mas_compiler import ir
 from mas_compiler.ir.part import MAX_DEPTH, too_deep
+from mas_compiler.observer import NOBODY, Observer
 from mas_compiler.validator.blocks import BodyChecker
 from mas_compiler.validator.calls import check_calls
 from mas_compiler.validator.findings import Findings, Issue, Rule
@@ -18,8 +19,8 @@ from mas_compiler.validator.signatures import (
 __all__ = ["Findings", "Issue", "Rule", "check_document"]
 
 
-def check_document(document: ir.Document) -> Findings:
-    findings = Findings(document)
+def check_document(document: ir.Document, observer: Observer = NOBODY) -> Findings:
+    findings = Findings(document, observer)
     hint = "name the inner parts with `let`, or move them to a child workflow"
     if deep := too_deep(document):
         findings.report(Rule.PLAN, deep, f"this is nested more than {MAX_DEPTH} deep", hint)

@@ -77,6 +77,7 @@ class BodyChecker:
             exits_before = place.loop.exits if place.loop else 0
             results[node.id] = result = self._within_depth(node, self._node(node, place))
             self._findings.types[id(node)] = result
+            self._findings.observer.typed(node, result)
             self._pushes(node, result, place, at_top=block is self._graph.body)
             leaves_loop = place.loop and place.loop.exits > exits_before
             if leaves_loop and precedence and (rival := precedence.beside(node.id)):
@@ -147,6 +148,7 @@ class BodyChecker:
             case ir.Each():
                 return self._each(node, typer, place)
             case ir.Try():
+                self._findings.observer.typed(node.handler, FAILURE)
                 handling = place.binding(node.variable, FAILURE)
                 return self._either(typer, [(node.body, place), (node.handler, handling)])
 
@@ -248,7 +250,9 @@ class BodyChecker:
     def _each(self, node: ir.Each, typer: Typer, place: _Place) -> ir.Type:
         self._at_least_one(node, "max", node.max)
         self._at_least_one(node, "concurrency", node.concurrency)
-        inside = _Place(place.names).binding(node.variable, typer.item_type(node.over))
+        item = typer.item_type(node.over)
+        self._findings.observer.typed(node.body, item)
+        inside = _Place(place.names).binding(node.variable, item)
         ending = self._block(node.body, inside)
         if not isinstance(end := node.body.end, ir.Yield):
             return ir.ListOf(NULL)
@@ -259,6 +263,7 @@ class BodyChecker:
         self._findings.check_unique("name", ((param.name, param) for param in params))
         for param in params:
             check_type(param.type, self._findings)
+            self._findings.observer.typed(param, param.type)
             typer.expect(param.initial, param.type, f"the first value of `{param.name}`", rule)
 
     def _at_least_one(self, node: ir.Node, member: str, value: int) -> None:

@@ -18,7 +18,7 @@ from mas_compiler.values import Check, Checker, Invalid
 NUMBERS = (ir.INT, ir.DECIMAL, ir.FLOAT)
 _ORDERED = (*NUMBERS, ir.STRING)
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,999})(\.[0-9]{1,1000})?")
-_SIGNATURES = {
+FUNCTIONS = {
     "len": "len(list) or len(string)",
     "sum": "sum(list of numbers)",
     "min": "min(list) or min(a, b, …), of numbers or strings",
@@ -89,6 +89,7 @@ class Typer:
         given = {member.name for member in members}
         unfilled = [] if partial else [name for name in schema.required if name not in given]
         for member in members:
+            self._findings.observer.selected(member, schema)
             if type_ := declared.get(member.name):
                 self.expect(member.value, type_, f"`{member.name}` of {what}", type_rule)
                 continue
@@ -199,6 +200,7 @@ class Typer:
         if type_ is None or not isinstance(enum, ir.Enum):
             hint = "quote a string, or name the enum"
             return self._refuse(subject, type_ or NULL, f"`{name}` needs an enum", hint)
+        self._findings.observer.selected(subject, type_)
         if name not in enum.symbol_set:
             hint = self._findings.hint_among("symbol", name, enum.symbols)
             self._findings.report(
@@ -210,10 +212,12 @@ class Typer:
         self, what: str, name: str, known: Mapping[str, ir.Type], subject: ir.Part, member: str
     ) -> ir.Type:
         try:
-            return known[name]
+            type_ = known[name]
         except KeyError:
             self._findings.missing(what, name, known, subject, member)
             return UNKNOWN
+        self._findings.observer.typed(subject, type_)
+        return type_
 
     def _pull(self, pull: ir.Pull) -> ir.Type:
         state = self._names.state
@@ -227,13 +231,15 @@ class Typer:
         owner = present(self.infer(get.of))
         if is_unknown(owner, self._types):
             return UNKNOWN
+        self._findings.observer.selected(get, owner)
         shape = definition(owner, self._types)
         fields = shape.field_types if isinstance(shape, ir.Schema) else {}
         if get.field not in fields:
             hint = self._findings.hint_among("field", get.field, fields)
             message = f"`{spell_type(owner)}` has no field `{get.field}`"
             self._findings.report(Rule.FIELD, get, message, hint, "/field")
-        return fields.get(get.field, UNKNOWN)
+        self._findings.observer.typed(get, type_ := fields.get(get.field, UNKNOWN))
+        return type_
 
     def _binary(self, binary: ir.Binary, wanted: ir.Type | None) -> ir.Type:
         operator, left, right = binary.operator, binary.left, binary.right
@@ -341,11 +347,11 @@ class Typer:
                 self.expect(items, ir.ListOf(ir.STRING), "the first argument of `join`")
                 self.expect(separator, ir.STRING, "the separator of `join`")
                 return ir.STRING
-            case name, _ if name in _SIGNATURES:
+            case name, _ if name in FUNCTIONS:
                 message = f"`{name}` has the wrong number of arguments"
-                self._findings.report(Rule.TYPE, apply, message, f"write {_SIGNATURES[name]}")
+                self._findings.report(Rule.TYPE, apply, message, f"write {FUNCTIONS[name]}")
             case name, _:
-                hint = suggest(name, _SIGNATURES, f"the functions are {listing(_SIGNATURES)}")
+                hint = suggest(name, FUNCTIONS, f"the functions are {listing(FUNCTIONS)}")
                 message = f"unknown function `{name}`"
                 self._findings.report(Rule.FUNCTION, apply, message, hint, "/function")
         return UNKNOWN

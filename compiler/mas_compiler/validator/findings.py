@@ -10,6 +10,7 @@ from attrs import Factory, define, frozen
 
 from mas_compiler import ir
 from mas_compiler.diagnostics import listing, suggest, worth_searching
+from mas_compiler.observer import NOBODY, Observer
 
 CalleeKey: TypeAlias = tuple[ir.CalleeKind, str]
 
@@ -83,6 +84,7 @@ class Findings:
     """Parts are keyed by `id()`, which is why a document must not share them."""
 
     document: ir.Document
+    observer: Observer = NOBODY
     issues: list[Issue] = Factory(list)
     types: dict[int, ir.Type] = Factory(dict)
     numbers: dict[int, int | float | Decimal] = Factory(dict)

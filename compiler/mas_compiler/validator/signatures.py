@@ -24,6 +24,7 @@ def check_type(type_: ir.Type, findings: Findings) -> None:
         case ir.Schema(fields):
             findings.check_unique("field", ((field.name, field) for field in fields))
             for field in fields:
+                findings.observer.selected(field, type_)
                 check_type(field.type, findings)
                 if field.default is not None:
                     findings.defaults.append(field)

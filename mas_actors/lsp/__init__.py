@@ -1,0 +1,1 @@
+"""The language server for `.mail`. Nothing here is imported until `mas-actors lsp` runs."""
