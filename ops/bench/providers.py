@@ -1,9 +1,13 @@
 """Measure many agents at once against a slow model server. From the root of the repository:
 
-    uv run ops/bench/providers.py [--agents 500] [--turns 10] [--delay 0.2]
+    uv run ops/bench/providers.py [--agents 500] [--turns 1 2 10] [--delay 0.2]
 
-The server is a process of its own that streams Chat Completions. To show what HTTP costs, the
-same runs are also made with a client that only sleeps, and with one ordinary httpx client.
+The server is a process of its own that speaks Chat Completions. A client that only sleeps shows
+what the engine costs, and `--clients "one pool"` shows httpx's own pool at its defaults.
+
+    mock s    what the server alone needs
+    at once   the most requests that the server held at one time
+    wait ms   the longest that a request took to be given a connection, or to begin opening one
 """
 
 import argparse
@@ -14,15 +18,16 @@ import tempfile
 import time
 import timeit
 from collections.abc import AsyncIterator
-from contextlib import aclosing, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, aclosing, asynccontextmanager
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import httpx
 
 from mas_actors import Engine, ModelReply, ModelRequest, ToolCall, ToolResult, load, tool
-from mas_actors.models.http import connect
-from mas_actors.models.messages import UserMessage
+from mas_actors.models.http import Transport, connect
+from mas_actors.models.messages import ModelClient, UserMessage
 from mas_actors.models.wire.anthropic import Anthropic
 from mas_actors.models.wire.chat import Chat
 from mas_actors.models.wire.gemini import Gemini
@@ -32,7 +37,7 @@ from mas_compiler import ir
 from mas_compiler.jsontext import encode_json
 
 WORKFLOW = """
-provider Chat { type openai  base_url "URL" }
+provider Chat { type host }
 tool Look { input { id: Int } output { total: Int } effect read }
 agent Clerk { provider Chat  model "m"  output String  tools { allow Look } }
 workflow Main {
@@ -42,15 +47,26 @@ workflow Main {
   finish with said
 }"""
 ARGUMENTS = '{"id": 1}'
+USAGE = {"prompt_tokens": 100, "completion_tokens": 10}
 HISTORY_TURNS = 150
+ROW = "{:<10}{:<10}{:>5}{:>8}{:>9}{:>9}{:>13}{:>9}{:>13}"
+COLUMNS = "client,reply,turns,mock s,seconds,at once,connections,wait ms,CPU ms/turn"
 
 
-def response(delta: dict, reason: str) -> bytes:
+class Case(NamedTuple):
+    client: str
+    reply: str
+    agents: int
+    turns: int
+    delay: float
+
+
+def streamed(message: dict, reason: str) -> bytes:
     chunks = [
         {"choices": [{"index": 0, "delta": {"role": "assistant"}}]},
-        {"choices": [{"index": 0, "delta": delta}]},
+        {"choices": [{"index": 0, "delta": message}]},
         {"choices": [{"index": 0, "delta": {}, "finish_reason": reason}]},
-        {"choices": [], "usage": {"prompt_tokens": 100, "completion_tokens": 10}},
+        {"choices": [], "usage": USAGE},
     ]
     events = [*map(json.dumps, chunks), "[DONE]"]
     body = "".join(f"data: {event}\n\n" for event in events).encode()
@@ -58,8 +74,16 @@ def response(delta: dict, reason: str) -> bytes:
     return head + b"\r\n%x\r\n%b\r\n0\r\n\r\n" % (len(body), body)
 
 
-async def serve(turns: int, delay: float) -> None:
+def whole(message: dict, reason: str) -> bytes:
+    choice = {"index": 0, "message": message, "finish_reason": reason}
+    body = json.dumps({"choices": [choice], "usage": USAGE}).encode()
+    head = b"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\n"
+    return head + b"Content-Length: %d\r\n\r\n%b" % (len(body), body)
+
+
+async def serve(case: Case) -> None:
     """Prints its port; and when its input ends, the connections and the most requests at once."""
+    response = streamed if case.reply == "streamed" else whole
     call = {"index": 0, "id": "c", "function": {"name": "Look", "arguments": ARGUMENTS}}
     calling = response({"tool_calls": [call]}, "tool_calls")
     answering = response({"content": "done"}, "stop")
@@ -74,9 +98,9 @@ async def serve(turns: int, delay: float) -> None:
                 body = await reader.readexactly(length)
                 in_flight += 1
                 most = max(most, in_flight)
-                await asyncio.sleep(delay)
+                await asyncio.sleep(case.delay)
                 in_flight -= 1
-                writer.write(calling if body.count(b"tool_call_id") + 1 < turns else answering)
+                writer.write(calling if body.count(b"tool_call_id") + 1 < case.turns else answering)
         except (asyncio.IncompleteReadError, ConnectionError):
             writer.close()
 
@@ -102,51 +126,67 @@ class Sleeper:
         return ModelReply("done")
 
 
-class OnePool:
+class OnePool(httpx.AsyncHTTPTransport):
     """In place of our transport."""
 
-    def __init__(self, client: httpx.AsyncClient) -> None:
-        self._client = client
+    close = httpx.AsyncHTTPTransport.aclose
 
     @asynccontextmanager
     async def send(self, request: httpx.Request) -> AsyncIterator[httpx.Response]:
-        async with aclosing(await self._client.send(request, stream=True)) as reply:
-            yield reply
+        async with aclosing(await self.handle_async_request(request)) as response:
+            yield response
 
 
-async def measure(name: str, options: argparse.Namespace) -> None:
+class Stopwatch:
+    """Times each request until httpcore first reports work on a connection for it."""
+
+    def __init__(self, transport: Transport | OnePool) -> None:
+        self._transport = transport
+        self.longest_wait = 0.0
+
+    def send(self, request: httpx.Request) -> AbstractAsyncContextManager[httpx.Response]:
+        began = time.perf_counter()
+
+        async def stop(event: str, details: dict) -> None:
+            if request.extensions.pop("trace", None):
+                self.longest_wait = max(self.longest_wait, time.perf_counter() - began)
+
+        request.extensions["trace"] = stop
+        return self._transport.send(request)
+
+
+async def measure(case: Case) -> None:
     server = await asyncio.create_subprocess_exec(
-        *(sys.executable, *sys.argv, "--serve"),
+        *(sys.executable, __file__, "--serve", json.dumps(case)),
         stdin=asyncio.subprocess.PIPE,
         stdout=asyncio.subprocess.PIPE,
     )
     url = f"http://127.0.0.1:{int(await server.stdout.readline())}/v1"
-    limits = httpx.Limits(max_connections=None, max_keepalive_connections=20)
-    async with httpx.AsyncClient(limits=limits) as client:
-        providers = {
-            "no HTTP": {"Chat": Sleeper(options.turns, options.delay)},
-            "ours": {},
-            "one pool": {
-                "Chat": connect("Chat", ir.BuiltInProvider("openai", url), OnePool(client))
-            },
-        }
-        seconds, busy = await run_agents(options.agents, url, providers[name])
+    transport = OnePool() if case.client == "one pool" else Transport()
+    stopwatch = Stopwatch(transport)
+    provider = ir.BuiltInProvider("openai", url, stream=case.reply == "streamed")
+    if case.client == "no HTTP":
+        seconds, busy = await run_agents(case.agents, Sleeper(case.turns, case.delay))
+    else:
+        seconds, busy = await run_agents(case.agents, connect("Chat", provider, stopwatch))
+    await transport.close()
     connections, most = map(int, (await server.communicate(b""))[0].split())
-    turns = options.agents * options.turns
-    print(
-        f"{name:<10}{seconds:>8.2f}{turns / seconds:>9.0f}{1000 * busy / turns:>13.2f}"
-        f"{connections:>13}{most:>9}",
-        flush=True,
+    http = most, connections, f"{1000 * stopwatch.longest_wait:.0f}"
+    row = ROW.format(
+        *(case.client, case.reply, case.turns, f"{case.turns * case.delay:.2f}", f"{seconds:.2f}"),
+        *(http if connections else "---"),
+        f"{1000 * busy / (case.agents * case.turns):.2f}",
     )
+    print(row, flush=True)
 
 
-async def run_agents(agents: int, url: str, providers: dict) -> tuple[float, float]:
+async def run_agents(agents: int, client: ModelClient) -> tuple[float, float]:
     """The seconds that it took, and those of them on a CPU."""
     with tempfile.TemporaryDirectory() as folder:
         source = Path(folder, "main.mail")
-        source.write_text(WORKFLOW.replace("URL", url))
+        source.write_text(WORKFLOW)
         workflow = load(source)
-        async with Engine(f"{folder}/runs.db", tools=[look], providers=providers) as engine:
+        async with Engine(f"{folder}/runs.db", tools=[look], providers={"Chat": client}) as engine:
             await engine.run(workflow, 0)  # The first request imports and loads what it needs.
             began, busy = time.perf_counter(), time.process_time()
             outputs = await asyncio.gather(*(engine.run(workflow, n) for n in range(agents)))
@@ -171,18 +211,20 @@ def measure_long_requests() -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--agents", type=int, default=500)
-    parser.add_argument("--turns", type=int, default=10)
+    parser.add_argument("--turns", type=int, nargs="+", default=[1, 2, 10])
     parser.add_argument("--delay", type=float, default=0.2, help="the server's seconds a turn")
-    parser.add_argument("--clients", nargs="+", default=["no HTTP", "ours", "one pool"])
-    parser.add_argument("--serve", action="store_true", help=argparse.SUPPRESS)
+    parser.add_argument("--clients", nargs="+", default=["ours", "no HTTP"])
+    parser.add_argument("--replies", nargs="+", default=["streamed", "whole"])
+    parser.add_argument("--serve", type=json.loads, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.serve:
-        asyncio.run(serve(options.turns, options.delay))
+        asyncio.run(serve(Case(*options.serve)))
         return
-    print(f"The server alone needs {options.turns * options.delay:.2f} s")
-    print("client     seconds  turns/s  CPU ms/turn  connections  at once")
-    for name in options.clients:
-        asyncio.run(measure(name, options))
+    print(ROW.format(*COLUMNS.split(",")))
+    for client in options.clients:
+        for reply in ["-"] if client == "no HTTP" else options.replies:
+            for turns in options.turns:
+                asyncio.run(measure(Case(client, reply, options.agents, turns, options.delay)))
     measure_long_requests()
 
 
