@@ -13,6 +13,7 @@ what the engine costs, and `--clients "one pool"` shows httpx's own pool at its 
 import argparse
 import asyncio
 import json
+import os
 import sys
 import tempfile
 import time
@@ -164,7 +165,7 @@ async def measure(case: Case) -> None:
     url = f"http://127.0.0.1:{int(await server.stdout.readline())}/v1"
     transport = OnePool() if case.client == "one pool" else Transport()
     stopwatch = Stopwatch(transport)
-    provider = ir.BuiltInProvider("openai", url, stream=case.reply == "streamed")
+    provider = ir.BuiltInProvider("openai", url, "BENCH_KEY", case.reply == "streamed")
     if case.client == "no HTTP":
         seconds, busy = await run_agents(case.agents, Sleeper(case.turns, case.delay))
     else:
@@ -220,6 +221,7 @@ def main() -> None:
     if options.serve:
         asyncio.run(serve(Case(*options.serve)))
         return
+    os.environ["BENCH_KEY"] = "sk-so-that-replies-are-masked"
     print(ROW.format(*COLUMNS.split(",")))
     for client in options.clients:
         for reply in ["-"] if client == "no HTTP" else options.replies:

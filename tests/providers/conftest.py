@@ -92,7 +92,7 @@ def unsent():
         with pytest.raises(Unsent) as raised:
             await connect("Chat", provider, NoTransport()).complete(evolve(REQUEST, **changes))
         [request] = raised.value.args
-        request.body = json.loads(request.content)
+        request.body = json.loads(request.read())
         return request
 
     return request_for

@@ -1,8 +1,8 @@
 """The one path that every HTTP model request takes."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Iterator
-from contextlib import aclosing, contextmanager, suppress
+from collections.abc import AsyncGenerator
+from contextlib import aclosing, suppress
 from ssl import SSLError
 from typing import Any
 
@@ -18,7 +18,7 @@ from mas_actors.models.messages import (
     ModelReply,
     ModelRequest,
 )
-from mas_actors.models.wire.dialect import Assembly, Dialect, Json, Unusable
+from mas_actors.models.wire.dialect import Assembly, Dialect, Json, Post, Unusable
 from mas_actors.models.wire.failures import quoted, reported_error, status_error
 from mas_actors.models.wire.secret import MaskedText, Secret
 from mas_actors.models.wire.sse import Event, EventParser
@@ -33,6 +33,7 @@ _EVENT_STREAM = "text/event-stream"
 # httpx lets a TLS error through as it is.
 _NETWORK_FAULTS = (httpx.HTTPError, SSLError)
 _NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError)
+_MISREADINGS = (Unusable, LookupError, TypeError, AttributeError, RecursionError)
 _NO_KEY = '; no key was sent, so give the provider `api_key env("…")`'
 _HEADERS = {
     "content-type": "application/json",
@@ -54,15 +55,8 @@ class HttpModel:
 
     async def complete(self, request: ModelRequest) -> ModelReply:
         post = self._dialect.post(request)
-        sent = httpx.Request(
-            "POST",
-            post.url,
-            headers={**_HEADERS, **post.headers},
-            content=encode_json(post.body),
-            extensions={"timeout": self._timeout},
-        )
         try:
-            async with self._transport.send(sent) as response:
+            async with self._transport.send(self._request_for(post)) as response:
                 if not response.is_success:
                     raise await self._status_error(response)
                 is_stream = _EVENT_STREAM in response.headers.get("content-type", "")
@@ -74,8 +68,22 @@ class HttpModel:
             usage = NOTHING_BILLED if isinstance(error, _NEVER_SENT) else None
             message = f"no reply from {where}: {self._cause(error)}"
             raise ModelError(message, retry_after=0, usage=usage) from None
-        with _reading(text):
+        try:
             return self._dialect.read(_parsed(text), request)
+        except _MISREADINGS as error:
+            raise _unusable(error, text) from None
+
+    def _request_for(self, post: Post) -> httpx.Request:
+        """Given `content`, httpx would add the host and the length, at several times the cost."""
+        content = encode_json(post.body)
+        framing = {"host": post.url.netloc.decode(), "content-length": str(len(content))}
+        return httpx.Request(
+            "POST",
+            post.url,
+            headers={**framing, **_HEADERS, **post.headers},
+            stream=httpx.ByteStream(content),
+            extensions={"timeout": self._timeout},
+        )
 
     async def _status_error(self, response: httpx.Response) -> ModelError:
         text = ""
@@ -104,27 +112,34 @@ class HttpModel:
                 async with asyncio.timeout(1):
                     async for _ in events:
                         pass
-        with _reading("a stream"):
+        return self._reply_in(assembly, request)
+
+    def _reply_in(self, assembly: Assembly, request: ModelRequest) -> ModelReply:
+        body = None
+        try:
             body = self._secret.masked_within(assembly.body())
-        if body is None:
-            raise _broken("it ended before the reply did")
-        _check_size(len(repr(body)), MAX_REPLY_MIB)
-        with _reading(body):
+            if body is None:
+                raise _broken("it ended before the reply did")
+            _check_size(len(repr(body)), MAX_REPLY_MIB)
             return self._dialect.read(body, request)
+        except _MISREADINGS as error:
+            raise _unusable(error, body or "a stream") from None
 
     async def _assemble(
         self, events: AsyncGenerator[Event], assembly: Assembly, heard: MaskedText
     ) -> None:
         size = 0
-        async for event in events:
-            data = self._secret.masked(event.data)
+        async for name, unmasked in events:
+            data = self._secret.masked(unmasked)
             if data == "[DONE]":
                 return
-            if (content := _content_of(event.name, data)) is None:
+            if (content := _content_of(name, data)) is None:
                 continue
-            with _reading(data):
+            try:
                 piece = assembly.add(content)
                 size += len(piece.encode(errors="replace"))
+            except _MISREADINGS as error:
+                raise _unusable(error, data) from None
             _check_size(size, MAX_REPLY_MIB)
             if piece:
                 heard.add(piece)
@@ -181,14 +196,9 @@ def _parsed(text: str) -> Any:
         raise Unusable(f"it is not JSON ({error})") from None
 
 
-@contextmanager
-def _reading(reply: object) -> Iterator[None]:
-    try:
-        yield
-    except (Unusable, LookupError, TypeError, AttributeError, RecursionError) as error:
-        problem = error if isinstance(error, Unusable) else "it is not in this API's form"
-        message = f"cannot use the reply: {problem}: {quoted(reply, 300)}"
-        raise ModelError(message, code=BAD_REPLY) from None
+def _unusable(error: Exception, reply: object) -> ModelError:
+    problem = error if isinstance(error, Unusable) else "it is not in this API's form"
+    return ModelError(f"cannot use the reply: {problem}: {quoted(reply, 300)}", code=BAD_REPLY)
 
 
 def _broken(cause: str) -> ModelError:

@@ -59,14 +59,18 @@ class Server:
         return cls(base_url, url.host, is_vendor, provider.stream, key)
 
     def at(self, endpoint: str) -> httpx.URL:
-        """`base_url` may hold the endpoint already, or its first part, such as `/v1`."""
-        path = urlsplit(self.base_url).path.rstrip("/")
-        parts = endpoint.split("/")
-        held = (n for n in range(len(parts), 0, -1) if path.endswith("/" + "/".join(parts[:n])))
-        return address(self.base_url, "/".join(parts[next(held, 0) :]))
+        return _endpoint_at(self.base_url, endpoint)
 
 
 @lru_cache(maxsize=1024)
+def _endpoint_at(base_url: str, endpoint: str) -> httpx.URL:
+    """`base_url` may hold the endpoint already, or its first part, such as `/v1`."""
+    path = urlsplit(base_url).path.rstrip("/")
+    parts = endpoint.split("/")
+    held = (n for n in range(len(parts), 0, -1) if path.endswith("/" + "/".join(parts[:n])))
+    return address(base_url, "/".join(parts[next(held, 0) :]))
+
+
 def address(base_url: str, path: str) -> httpx.URL:
     """Either may have a query."""
     base = urlsplit(base_url)

@@ -2,14 +2,10 @@
 
 from codecs import BOM_UTF8
 from collections.abc import Iterator
+from typing import TypeAlias
 
-from attrs import frozen
-
-
-@frozen
-class Event:
-    name: str
-    data: str
+# Its name and its data.
+Event: TypeAlias = tuple[str, str]
 
 
 class EventParser:
@@ -18,37 +14,37 @@ class EventParser:
     def __init__(self) -> None:
         self._unfinished: list[bytes] = []
         self._after_cr = False
-        self._name = b""
+        self._name = "message"
         self._data: list[bytes] = []
 
     def feed(self, chunk: bytes) -> Iterator[Event]:
-        if self._after_cr:
-            chunk = chunk.removeprefix(b"\n")
-        self._after_cr = chunk.endswith(b"\r")
-        for piece in chunk.splitlines(keepends=True):
-            self._unfinished.append(piece)
-            if piece.endswith((b"\n", b"\r")):
-                line = b"".join(self._unfinished).rstrip(b"\r\n")
-                self._unfinished.clear()
-                if event := self._take(line.removeprefix(BOM_UTF8)):
-                    yield event
+        for line in self._lines_ended_by(chunk):
+            field, _, value = line.removeprefix(BOM_UTF8).partition(b":")
+            if field == b"data":
+                self._data.append(value)
+            elif field == b"event":
+                self._name = _text(value) or "message"
+            elif not line:
+                name, data = self._name, b"\n".join(self._data)
+                self._name, self._data = "message", []
+                if data:
+                    yield name, _text(data)
 
     def finish(self) -> Iterator[Event]:
         """Some servers leave their last event open."""
         return self.feed(b"\r\r")
 
-    def _take(self, line: bytes) -> Event | None:
-        field, _, value = line.partition(b":")
-        if field == b"data":
-            self._data.append(value)
-        elif field == b"event":
-            self._name = value
-        elif not line:
-            name, data = self._name, b"\n".join(self._data)
-            self._name, self._data = b"", []
-            if data:
-                return Event(_text(name) or "message", _text(data))
-        return None
+    def _lines_ended_by(self, chunk: bytes) -> list[bytes]:
+        if self._after_cr:
+            chunk = chunk.removeprefix(b"\n")
+        self._after_cr = chunk.endswith(b"\r")
+        lines = chunk.splitlines()
+        rest = [lines.pop()] if lines and not chunk.endswith((b"\n", b"\r")) else []
+        if lines and self._unfinished:
+            lines[0] = b"".join([*self._unfinished, lines[0]])
+            self._unfinished.clear()
+        self._unfinished += rest
+        return lines
 
 
 def _text(content: bytes) -> str:

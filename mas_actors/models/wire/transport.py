@@ -1,9 +1,10 @@
 """An engine's HTTP connections.
 
 httpx's pool looks at every connection, once for each of them, whenever a request starts or ends.
-So each connection here has a pool to itself, and the idle ones wait in a stack.
+So each connection here is a transport of its own, and the idle ones wait in a stack.
 """
 
+import asyncio
 import ssl
 from collections import deque
 from collections.abc import AsyncIterator
@@ -17,19 +18,21 @@ import httpx
 from attrs import Factory, define
 
 from mas_actors.models.messages import NOTHING_BILLED, ModelError
+from mas_actors.models.wire.direct import DirectConnection
 
 # Many servers close an idle connection after five seconds, and we must not race them.
 KEEP_SECONDS = 4
 DISTRUST_SECONDS = 60
 
 # Below httpx's client there are no redirects, no cookies and no logging of addresses.
-_Connection: TypeAlias = httpx.AsyncHTTPTransport
+_Connection: TypeAlias = httpx.AsyncBaseTransport
 
 
 @define
 class _Origin:
     """`idle` holds each connection with the time at which it expires, the oldest first."""
 
+    is_secure: bool
     proxy: str | None
     idle: deque[tuple[float, _Connection]] = Factory(deque)
     no_reuse_until: float = 0
@@ -75,12 +78,18 @@ class Transport:
     def _origin(self, url: httpx.URL) -> _Origin:
         key = url.scheme, url.netloc
         if key not in self._origins:
-            self._origins[key] = _Origin(_proxy_for(url))
+            self._origins[key] = _Origin(url.scheme == "https", _proxy_for(url))
         return self._origins[key]
 
     def _new_connection(self, origin: _Origin) -> _Connection:
+        connection: _Connection
+        # Other loops, such as uvloop, cannot try a host's addresses side by side.
+        is_usual_loop = isinstance(asyncio.get_running_loop(), asyncio.BaseEventLoop)
         try:
-            connection = _Connection(verify=self._certificates, proxy=origin.proxy)
+            if origin.proxy or not is_usual_loop:
+                connection = httpx.AsyncHTTPTransport(self._certificates, proxy=origin.proxy)
+            else:
+                connection = DirectConnection(self._certificates if origin.is_secure else None)
         except (OSError, ValueError, ImportError, httpx.InvalidURL) as error:
             # The error's own text may quote a proxy's password.
             variables = "HTTP_PROXY, HTTPS_PROXY, ALL_PROXY or SSL_CERT_FILE"

@@ -1,0 +1,136 @@
+"""The bytes under httpcore, on plain asyncio.
+
+Its own streams open a cancel scope for every read and write, and stop and start watching the socket
+each time.
+"""
+
+import asyncio
+import ssl
+from ipaddress import ip_address
+from typing import Any, cast
+
+import httpcore
+from anyio import BrokenResourceError, EndOfStream
+from anyio.abc import ByteStream
+from anyio.streams.tls import TLSStream
+
+from mas_actors.latch import Latch
+
+_NEXT_ADDRESS_SECONDS = 0.25
+_FAULTS = (OSError, BrokenResourceError, EndOfStream)
+
+
+class _Socket(asyncio.Protocol, ByteStream):
+    def __init__(self) -> None:
+        self._received = b""
+        self._has_ended = False
+        self._error: Exception | None = None
+        self._news = Latch()
+
+    @property
+    def is_readable(self) -> bool:
+        return bool(self._received) or self._has_ended
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.Transport, transport)
+
+    def data_received(self, data: bytes) -> None:
+        if self._received:
+            self._transport.pause_reading()
+        self._received += data
+        self._news.open()
+
+    def eof_received(self) -> None:
+        self.connection_lost(None)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._has_ended, self._error = True, exc
+        self._news.open()
+
+    async def receive(self, max_bytes: int = 65536) -> bytes:
+        while not self.is_readable:
+            self._transport.resume_reading()
+            await self._news.wait()
+        if not self._received:
+            raise self._error or EndOfStream
+        data, self._received = self._received[:max_bytes], self._received[max_bytes:]
+        return data
+
+    async def send(self, item: bytes) -> None:
+        """It need not wait, as a request is whole in memory. The next read tells of a failure."""
+        if not self._has_ended:
+            self._transport.write(item)
+
+    async def send_eof(self) -> None:
+        self._transport.write_eof()
+
+    async def aclose(self) -> None:
+        self._transport.abort()
+        await asyncio.sleep(0)  # The loop closes the socket in its next round.
+
+
+class _Stream(httpcore.AsyncNetworkStream):
+    """A request leaves in one piece, when its reply is first asked for."""
+
+    def __init__(self, socket: _Socket, content: ByteStream) -> None:
+        self._socket = socket
+        self._content = content
+        self._unsent = b""
+
+    async def write(self, buffer: bytes, timeout: float | None = None) -> None:
+        self._unsent += buffer
+
+    async def read(self, max_bytes: int, timeout: float | None = None) -> bytes:
+        try:
+            async with asyncio.timeout(timeout):
+                if self._unsent:
+                    request, self._unsent = self._unsent, b""
+                    await self._content.send(request)
+                return await self._content.receive(max_bytes)
+        except EndOfStream:
+            return b""
+        except TimeoutError:
+            raise httpcore.ReadTimeout from None
+        except _FAULTS as error:
+            raise httpcore.ReadError(error) from None
+
+    async def aclose(self) -> None:
+        await self._socket.aclose()
+
+    def get_extra_info(self, info: str) -> Any:
+        return self._socket.is_readable if info == "is_readable" else None
+
+
+async def open_stream(
+    host: str, port: int, tls: ssl.SSLContext | None, seconds: float | None
+) -> httpcore.AsyncNetworkStream:
+    try:
+        async with asyncio.timeout(seconds):
+            _, socket = await asyncio.get_running_loop().create_connection(
+                _Socket, host, port, happy_eyeballs_delay=_stagger_for(host)
+            )
+            return _Stream(socket, await _secured(socket, host, tls) if tls else socket)
+    except TimeoutError:
+        raise httpcore.ConnectTimeout from None
+    except (*_FAULTS, UnicodeError) as error:
+        raise httpcore.ConnectError(error) from None
+
+
+async def _secured(socket: _Socket, host: str, tls: ssl.SSLContext) -> TLSStream:
+    """asyncio's own TLS would keep a quarter of a megabyte for each connection."""
+    try:
+        return await TLSStream.wrap(
+            socket, hostname=host, ssl_context=tls, server_side=False, standard_compatible=False
+        )
+    except BaseException:
+        await socket.aclose()
+        raise
+
+
+def _stagger_for(host: str) -> float | None:
+    """A name may have several addresses, of which the first never answers."""
+    try:
+        ip_address(host)
+    except ValueError:
+        return _NEXT_ADDRESS_SECONDS
+    return None
