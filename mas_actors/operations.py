@@ -210,6 +210,10 @@ class Operations:
         """Fills this database, which must be empty. Returns the ids of the runs that are held."""
         return await self._dispatcher.store.restore(file, _WHY_HELD.format("a copy of a database"))
 
+    async def ping(self) -> None:
+        """Returns once the database would take a commit. Raises `StoreError` if it cannot."""
+        await self._dispatcher.store.ping()
+
     @property
     def _dispatcher(self) -> Dispatcher:
         if self._opened is None or self._opened.is_closing:

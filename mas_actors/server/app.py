@@ -15,6 +15,7 @@ from mas_actors import errors
 from mas_actors.engine import Engine
 from mas_actors.server.bodies import MAX_BODY_BYTES, TooLarge, content_of, reader_of
 from mas_actors.server.endpoints import ENDPOINTS, Endpoint, json_response, wants_attempts
+from mas_actors.server.health import Health
 from mas_actors.server.openapi import describe
 from mas_actors.server.pages import console_routes
 from mas_actors.server.routing import Handler, Resource
@@ -51,7 +52,7 @@ def make_app(engine: Engine, token: str | None) -> ASGIApp:
     for endpoint in ENDPOINTS:
         handlers[endpoint.path][endpoint.method] = guarded(_handler(engine, endpoint))
     routes: list[Route] = [Resource(path, by_method) for path, by_method in handlers.items()]
-    routes += [Route("/healthz", _health), Route("/openapi.json", guarded(_openapi))]
+    routes += [Route("/healthz", Health(engine).answer), Route("/openapi.json", guarded(_openapi))]
     routes += console_routes()
 
     async def unrouted(request: Request, error: Exception) -> Response:
@@ -119,10 +120,6 @@ async def _explained(handle: Handler, request: Request) -> Response:
 def _refusal(status: int, code: str, message: str, path: str = "") -> Response:
     error = {"code": code, "message": storable(shorten(message, 2000)), "path": path}
     return json_response({"error": error}, status)
-
-
-async def _health(request: Request) -> Response:
-    return json_response({"status": "ok"})
 
 
 async def _openapi(request: Request) -> Response:

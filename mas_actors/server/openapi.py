@@ -35,7 +35,7 @@ def describe(root_path: str) -> dict[str, Any]:
     paths: dict[str, dict[str, Any]] = defaultdict(dict)
     for endpoint in ENDPOINTS:
         paths[endpoint.path][endpoint.method.lower()] = _operation(endpoint, mapper)
-    alive = {"200": {"description": "The server is up."}}
+    alive = {"200": {"description": "The server is up."}, "503": {"description": _REFUSALS["503"]}}
     paths["/healthz"]["get"] = {"operationId": "health", "security": [], "responses": alive}
     every_schema = ir.Schema(tuple(ir.Field(name, ir.Named(name)) for name in mapper.types))
     definitions = orjson.dumps(json_schema(every_schema, mapper.types)["$defs"])

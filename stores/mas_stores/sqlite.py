@@ -12,7 +12,7 @@ from typing import Any, Self, TypeVar, cast
 
 import aiosqlite
 
-from mas_stores import lock_files, sqlite_file
+from mas_stores import disks, lock_files, sqlite_file
 from mas_stores.database import ROWS_AT_ONCE, Dump, Presence, Row, Session, Statement
 from mas_stores.errors import Conflict, StoreError, Unavailable
 
@@ -160,6 +160,7 @@ class SqliteDatabase:
     @classmethod
     async def open(cls, path: Path) -> Self:
         """Makes the file if there is none. One that is not ours is refused untouched."""
+        disks.check_is_local(path)
         has_log = sqlite_file.make_ready(path)
         async with AsyncExitStack() as on_failure:
             reader = await _Connection.open(path, "ro" if has_log else "rw")

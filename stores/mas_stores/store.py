@@ -57,6 +57,10 @@ class Store:
     async def close(self) -> None:
         await self._database.close()
 
+    async def ping(self) -> None:
+        """It changes nothing, but waits and fails as a commit would."""
+        await self._database.write("DELETE FROM leases WHERE 1 = 0")
+
     async def write(self, commits: Sequence[Commit]) -> None:
         """All or nothing. Raises `Conflict` if a run's id is taken, or its claim is lost."""
         batch = statements(commits, self._stored_versions, self._database)

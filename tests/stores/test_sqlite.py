@@ -1,10 +1,13 @@
 import asyncio
+import os
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
 from mas_actors.identity import Identity
+from mas_stores import Store, StoreError, disks
 from support.polling import eventually
 from support.store_commits import created
 
@@ -40,3 +43,19 @@ async def test_a_long_wait_for_another_process_is_logged_once(db, connect, monke
         await asyncio.sleep(0.05)
     await writing
     assert caplog.messages == [f"another process holds {db}; runs wait until it lets go"]
+
+
+@pytest.mark.parametrize("kind", ["nfs4", "cifs", "fuse.sshfs"])
+async def test_a_network_file_system_takes_backups_but_no_database(store, kind, monkeypatch):
+    device = Path().stat().st_dev
+    here = f"{os.major(device)}:{os.minor(device)}"
+    Path("mounts").write_text(
+        "21 1 0:9999 / /run rw - tmpfs tmpfs rw\n"
+        f"22 1 {here} / /mnt/our\\040share rw shared:1 - {kind} files:/share rw\n"
+    )
+    monkeypatch.setattr(disks, "MOUNTS", Path("mounts"))
+    with pytest.raises(StoreError, match=f"network file system .{kind.removeprefix('fuse.')}"):
+        await Store.open("shared.db")
+    assert not Path("shared.db").exists()
+    await store.back_up("backup.db", "held")
+    assert await store.restore("backup.db", "held") == []

@@ -22,12 +22,13 @@ async def refusal(awaitable):
 
 async def test_an_answer_sent_twice_does_not_reach_the_next_question(engine, world, flow):
     workflow = flow(loop(2, question("q") + call("Pay", "pay", given="q")))
-    await pending_after(engine.run(workflow, "in", run_id="r"))
+    [first] = await pending_after(engine.run(workflow, "in", run_id="r"))
     await asyncio.gather(*(engine.respond("r", "one", key="k") for _ in range(3)))
     second = await pending_after(engine.resume("r"))
     await engine.respond("r", "one", key="k")
     assert "'k'" in await refusal(engine.respond("r", "other", key="k"))
     await refusal(engine.respond("r", "one", second[0].path, key="k"))
+    await refusal(engine.respond("r", "one", first.path))
     assert await pending_after(engine.resume("r")) == second
     await engine.respond("r", "two", key="k2")
     assert await engine.resume("r") == "done"

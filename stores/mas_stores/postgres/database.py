@@ -8,19 +8,17 @@ from contextlib import asynccontextmanager, suppress
 from functools import lru_cache
 from itertools import count
 from typing import Any, Self, cast
-from urllib.parse import urlsplit
 
 import asyncpg
 
 from mas_stores.database import ROWS_AT_ONCE, Dump, Presence, Row, Session, Statement, write_in_turn
 from mas_stores.errors import StoreError
+from mas_stores.postgres.connections import PATIENCE, Connector
 from mas_stores.postgres.faults import translated
 from mas_stores.postgres.watch import CHANNEL, Lock, Watch
 from mas_stores.presence_ids import made_at
 from mas_stores.schema import FORMAT, check_format, check_layout, schema_statements
 
-POOL_SIZE = 8
-PATIENCE = 60
 LONGEST_REWRITE = 86400
 
 _ONE_AT_A_TIME = int.from_bytes(b"mas-act")
@@ -78,9 +76,8 @@ class PostgresDatabase:
 
     @classmethod
     async def open(cls, url: str, lease: float) -> Self:
-        options = {"server_settings": _settings(lease), "command_timeout": PATIENCE, "timeout": 10}
-        pool = await _connect(url, options)
-        database = cls(pool, Watch(url, options, lease), lease)
+        connector = Connector(url, lease)
+        database = cls(await connector.pool(), Watch(connector, lease), lease)
         try:
             await database._prepare()
             await database._uptime()
@@ -198,40 +195,3 @@ async def _create_schema(session: Session) -> None:
         changes = ", ".join(f"ALTER {column} SET STATISTICS 0" for column in columns)
         await session.query(f"ALTER TABLE {table} {changes}")
     await session.query(f"CREATE TABLE format AS SELECT {FORMAT} AS version")
-
-
-async def _connect(url: str, options: dict[str, Any]) -> Any:
-    """A URL that is misread has its password taken for a host or a name, which errors quote."""
-    with translated(), suppress(ValueError):
-        parts = urlsplit(url)
-        if parts.netloc.count("@") <= 1 and "@" not in parts.path + parts.fragment:
-            # A pool with a least size logs a traceback each time it tries to refill in an outage.
-            pool = await asyncpg.create_pool(
-                url, min_size=0, max_size=POOL_SIZE, reset=_no_reset, **options
-            )
-            await pool.execute("SELECT 1")
-            return pool
-    raise StoreError("the PostgreSQL URL cannot be read; check its options and percent-encoding")
-
-
-def _settings(lease: float) -> dict[str, str]:
-    probe_every = str(max(1, int(lease / 3)))
-    return {
-        "application_name": "mas-actors",
-        "search_path": "mas_actors",
-        "synchronous_commit": "on",
-        "default_transaction_isolation": "read committed",
-        # Every statement has its index, but a plan made while a table was small would not use it.
-        "enable_seqscan": "off",
-        "jit": "off",
-        # A frozen worker must not hold rows for longer than it holds its runs.
-        "idle_in_transaction_session_timeout": str(int(lease * 500)),
-        # Nor may a lost machine hold its locks for the hours that TCP would take to notice.
-        "tcp_keepalives_idle": probe_every,
-        "tcp_keepalives_interval": probe_every,
-        "tcp_keepalives_count": "3",
-    }
-
-
-async def _no_reset(connection: object) -> None:
-    """We leave nothing on a pooled connection, so the round trip that clears it is spared."""

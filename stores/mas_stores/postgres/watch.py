@@ -9,6 +9,7 @@ from typing import Any
 import asyncpg
 
 from mas_stores.errors import StoreError
+from mas_stores.postgres.connections import Connector
 from mas_stores.postgres.faults import translated
 from mas_stores.presence_ids import new_id
 
@@ -41,10 +42,9 @@ class Lock:
 class Watch:
     """One connection that listens, holds this process's locks, and is made again when lost."""
 
-    def __init__(self, url: str, options: dict[str, Any], lease: float) -> None:
+    def __init__(self, connector: Connector, lease: float) -> None:
         self.news = asyncio.Event()
-        self._url = url
-        self._options = options
+        self._connector = connector
         self._lease = lease
         self._back_at = -inf
         self._wanted: dict[str, asyncio.Event] = {}
@@ -85,7 +85,7 @@ class Watch:
     async def _keep(self) -> None:
         while True:
             with suppress(StoreError), translated():
-                connection = await asyncpg.connect(self._url, **self._options)
+                connection = await self._connector.connection()
                 try:
                     await self._serve(connection)
                 finally:
