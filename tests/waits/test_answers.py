@@ -132,10 +132,10 @@ async def test_a_signal_that_meets_a_withdrawal_goes_to_the_next_wait(world, flo
     async def read_while_failing(run, seqs):
         if asyncio.current_task() is not engine.actors()[0].task:
             raise Unavailable("only a reader outside the `try` can overlap with its withdrawal")
-        del store.waits.by_seq
         await is_sent.wait()
         gate.set()
         await committed(engine, "failure.caught", lost.removesuffix("/lost"))
+        del store.waits.by_seq
         return await store.waits.by_seq(run, seqs)
 
     async def fail_when_told():
