@@ -145,7 +145,7 @@ class Archive:
 
     async def spend(self, run: Run) -> Spend:
         _, spend, _ = await self._latest(run)
-        return Spend(**spend)
+        return Spend.of(spend)
 
     async def view(self, run: Run, ceilings: Caps, *, attempts: bool) -> RunView:
         ending, spend, raised = await self._latest(run)
@@ -158,7 +158,7 @@ class Archive:
             **asdict(RunSummary.of(run, labels[run.key])),
             output=ending.get("output"),
             error=error and Error(error["code"], error["message"], error["path"]),
-            spend=Spend(**spend),
+            spend=Spend.of(spend),
             caps=await self._caps(run, raised, ceilings),
             pending=await self.pending(run),
             attempts=await self._attempts(run) if attempts else [],

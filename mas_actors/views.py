@@ -6,7 +6,7 @@ from decimal import Decimal
 from typing import Any, Literal, TypeAlias, cast
 
 import orjson
-from attrs import asdict, define, evolve, field, fields_dict, frozen
+from attrs import asdict, define, evolve, fields_dict, frozen
 
 from mas_actors.journal.events import Event
 from mas_actors.models.prices import exactly
@@ -140,10 +140,6 @@ class Saved:
     cost: str = "0"
 
 
-def _saved(stored: Saved | dict[str, Any] | None) -> Saved | None:
-    return Saved(**stored) if isinstance(stored, dict) else stored
-
-
 @frozen
 class Spend:
     """`tokens` is estimated where a provider reports none; `cost` counts what has a price."""
@@ -155,7 +151,19 @@ class Spend:
     cost: str = "0"
     time: float = 0
     trace_bytes: int = 0
-    saved: Saved | None = field(default=None, converter=_saved)
+    saved: Saved | None = None
+
+    @classmethod
+    def of(cls, counted: dict[str, Any]) -> "Spend":
+        """The caps count the calls that a fork has reused, but it spent nothing on those."""
+        if "saved" not in counted:
+            return cls(**counted)
+        saved = Saved(**counted["saved"])
+        spend = cls(**counted | {"saved": saved})
+        model_calls = spend.model_calls - saved.model_calls
+        return evolve(
+            spend, model_calls=model_calls, tool_calls=spend.tool_calls - saved.tool_calls
+        )
 
 
 @frozen

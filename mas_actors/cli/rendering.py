@@ -26,6 +26,7 @@ _NOT_WORTH_A_COLUMN = {
     "deadline",
     "digest",
     "went_on",
+    "tries",
 }
 
 

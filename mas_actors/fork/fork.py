@@ -87,8 +87,9 @@ class Fork:
         record |= {"digest": digest, "went_on": found.went_on}
         if found.is_redefined or call.inputs != digest:
             record = {name: record[name] for name in record if name not in _BOUND_TO_THE_REQUEST}
-        self._copy(scope, "model.reused", path, call, record)
-        _save(scope, "model_calls", tokens_in(ending), ending.get("cost", "0"))
+        self._copy(scope, "model.reused", path, call, record | _count(scope, call))
+        _save(scope, "tokens", tokens_in(ending))
+        _save_cost(scope, ending.get("cost", "0"))
 
     def reuse_answer(self, scope: Scope, questions: dict[str, Question]) -> bool:
         """Whether one of them has now ended as it did in the source. Several are a race."""
@@ -97,7 +98,7 @@ class Fork:
                 opening, ending = found.call.opening, found.call.ending
                 self._copy(scope, opening.kind, path, found.call, opening.data)
                 scope.run.journal.add(ending.kind, path, ending.data)
-                _save(scope, "waits")
+                _save(scope, "waits", 1)
                 return True
         return False
 
@@ -124,8 +125,7 @@ class Fork:
         call = found.call
         if not (call.has_failed or _fits(call.ending.data["output"], scope, tool, args)):
             return None
-        _save(scope, "tool_calls")
-        data = call.opening.data | _moved(call.ending.data, path)
+        data = call.opening.data | _moved(call.ending.data, path) | _count(scope, call)
         data["nonce"] = call.nonce if _can_continue(call, path, tool, args) else None
         return self._copy(scope, "tool.reused", path, call, data)
 
@@ -133,7 +133,11 @@ class Fork:
         call = self._writes.outstanding_at(path)
         if call and _can_continue(call, path, tool, args):
             self._copy(
-                scope, "tool.continued", path, call, call.opening.data | {"nonce": call.nonce}
+                scope,
+                "tool.continued",
+                path,
+                call,
+                call.opening.data | {"nonce": call.nonce, "tries": 0},
             )
         return path in self.nonces
 
@@ -165,9 +169,25 @@ def _can_continue(call: Recorded, path: str, tool: ToolPlan, args: Value) -> boo
     return is_idempotent and is_same and not call.has_succeeded
 
 
-def _save(scope: Scope, what: str, tokens: int = 0, cost: str = "0") -> None:
-    saved = scope.budget.accounts[-1].spent.setdefault("saved", {})
-    saved[what] = saved.get(what, 0) + 1
-    saved["tokens"] = saved.get("tokens", 0) + tokens
+def _count(scope: Scope, call: Recorded) -> dict[str, int]:
+    """Against the caps on calls, or a fork could make the payment that its source was denied."""
+    cap = f"{call.sort}_calls"
+    scope.budget.charge(cap, call.tries)
+    _save(scope, cap, call.tries)
+    return {"tries": call.tries}
+
+
+def _save(scope: Scope, what: str, count: int) -> None:
+    saved = _saved_in(scope)
+    saved[what] = saved.get(what, 0) + count
+
+
+def _save_cost(scope: Scope, cost: str) -> None:
+    saved = _saved_in(scope)
     with exactly():
         saved["cost"] = format(Decimal(saved.get("cost", 0)) + Decimal(cost), "f")
+
+
+def _saved_in(scope: Scope) -> dict[str, Any]:
+    saved: dict[str, Any] = scope.budget.accounts[-1].spent.setdefault("saved", {})
+    return saved

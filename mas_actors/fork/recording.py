@@ -40,6 +40,7 @@ class Recorded:
     ending: Event
     nonce: str
     is_inherited: bool = False
+    tries: int = 0
 
     @property
     def name(self) -> str:
@@ -138,6 +139,7 @@ class Recording:
         first = Recorded(sort, event.path, event.seq, event, event, self.created["nonce"])
         call = self.calls.setdefault((sort, event.path), first)
         call.opening = call.ending = event
+        call.tries += event.data.get("tries", 1)
         call.is_inherited |= "reused" in event.data
         call.nonce = event.data.get("nonce") or call.nonce
 

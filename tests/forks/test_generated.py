@@ -53,7 +53,8 @@ async def engine(db):
 
 async def test_a_fork_ends_as_its_source_did_and_never_repeats_a_write_unasked(engine):
     free = 0
-    for case in map(simulated.Case, range(EXAMPLES)):
+    for number in range(EXAMPLES):
+        case = simulated.Case(number)
         handle = await engine.start(Workflow.from_ir(case.document), case.input, keep=False)
         source = await see_through(engine, handle)
         if source.pending:
@@ -63,11 +64,11 @@ async def test_a_fork_ends_as_its_source_did_and_never_repeats_a_write_unasked(e
         edits = [{}, {"only_failed": True}, {"input": (case.input + 1) % 12}]
         for edit in edits + [{"from_path": path} for path in paths[len(paths) // 2 :][:1]]:
             fork = await see_through(engine, await engine.fork(source.id, keep=False, **edit))
-            assert not fork.error or fork.error.code != "TMAS2000", (source.id, edit)
-            assert not made & await completed_writes(engine, fork.id), (source.id, edit)
+            assert not fork.error or fork.error.code != "TMAS2000", (number, edit)
+            assert not made & await completed_writes(engine, fork.id), (number, edit)
             if not edit and source.status == "completed" and is_predictable(source):
                 calls = [e async for e in engine.events(fork.id) if e.kind in CALLS]
-                assert (fork.output, calls) == (source.output, []), case.document
+                assert (fork.output, calls) == (source.output, []), number
                 free += bool(fork.spend.saved)
     assert free > EXAMPLES / 5
 

@@ -39,7 +39,7 @@ async def test_editing_the_last_prompt_of_forty_calls_costs_one(engine, world, f
     view = await engine.show(forked.id)
     assert (view.spend.model_calls, view.spend.tool_calls, view.spend.cost) == (1, 0, "0")
     saved = view.spend.saved
-    assert (saved.model_calls, saved.tool_calls, saved.cost) == (7, 31, "0.25")
+    assert (saved.model_calls, saved.tool_calls, saved.cost) == (7, 32, "0.25")
     assert saved.tokens > 10
     assert sum(attempt.reused for attempt in view.attempts) == 38
     assert [run.id for run in await engine.runs(labels={"forked_from": "r"})] == [forked.id]

@@ -67,6 +67,13 @@ async def test_a_write_that_the_source_never_made_needs_no_approval(world, flow,
     assert (forked.outcome, forked.calls) == ("done", ["declined", "later"])
 
 
+async def test_reused_calls_count_against_a_cap_on_calls(world, flow, source, fork):
+    world.replies["Payer"] = [uses("Pay", "allowed", "one too many")]
+    await source(flow(attempt(ask("Payer", "payer", "limits { tool_calls 1 }")), "outcome"))
+    forked = await fork()
+    assert (forked.outcome, forked.calls) == ("TMAS2009", [])
+
+
 async def test_the_failed_items_of_a_batch_are_written_without_approval(world, flow, source, fork):
     def batch(items):
         item = attempt(call("Read", "got", given="item") + call("Pay", "pay", given="got.text"))
