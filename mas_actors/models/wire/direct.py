@@ -2,6 +2,7 @@
 
 import ssl
 from collections.abc import AsyncIterator
+from typing import Any
 
 import httpcore
 import httpx
@@ -27,12 +28,9 @@ class DirectConnection(httpx.AsyncBaseTransport):
         self._http: httpcore.AsyncHTTP11Connection | None = None
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
-        url = request.url
         sent = httpcore.Request(
             request.method,
-            httpcore.URL(
-                scheme=url.raw_scheme, host=url.raw_host, port=url.port, target=url.raw_path
-            ),
+            _in_httpcore(request.url),
             headers=request.headers.raw,
             content=request.stream,
             extensions=request.extensions,
@@ -42,7 +40,8 @@ class DirectConnection(httpx.AsyncBaseTransport):
             response = await http.handle_async_request(sent)
         except _FAULTS as error:
             raise _in_httpx(error) from None
-        return httpx.Response(response.status, headers=response.headers, stream=_Body(response))
+        body = _Body(response.stream)
+        return httpx.Response(response.status, headers=response.headers, stream=body)
 
     async def aclose(self) -> None:
         if self._http:
@@ -58,18 +57,24 @@ class DirectConnection(httpx.AsyncBaseTransport):
 
 
 class _Body(httpx.AsyncByteStream):
-    def __init__(self, response: httpcore.Response) -> None:
-        self._response = response
+    def __init__(self, stream: Any) -> None:
+        self._stream = stream
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
         try:
-            async for chunk in self._response.aiter_stream():
+            async for chunk in self._stream:
                 yield chunk
         except _FAULTS as error:
             raise _in_httpx(error) from None
 
     async def aclose(self) -> None:
-        await self._response.aclose()
+        await self._stream.aclose()
+
+
+def _in_httpcore(url: httpx.URL) -> httpcore.URL:
+    return httpcore.URL(
+        scheme=url.raw_scheme, host=url.raw_host, port=url.port, target=url.raw_path
+    )
 
 
 def _in_httpx(error: Exception) -> httpx.TransportError:

@@ -43,6 +43,9 @@ class _Socket(asyncio.Protocol, ByteStream):
     def eof_received(self) -> None:
         self.connection_lost(None)
 
+    def give_up(self) -> None:
+        self.connection_lost(httpcore.ReadTimeout())
+
     def connection_lost(self, exc: Exception | None) -> None:
         self._has_ended, self._error = True, exc
         self._news.open()
@@ -81,18 +84,19 @@ class _Stream(httpcore.AsyncNetworkStream):
         self._unsent += buffer
 
     async def read(self, max_bytes: int, timeout: float | None = None) -> bytes:
+        timer = timeout and asyncio.get_running_loop().call_later(timeout, self._socket.give_up)
         try:
-            async with asyncio.timeout(timeout):
-                if self._unsent:
-                    request, self._unsent = self._unsent, b""
-                    await self._content.send(request)
-                return await self._content.receive(max_bytes)
+            if self._unsent:
+                request, self._unsent = self._unsent, b""
+                await self._content.send(request)
+            return await self._content.receive(max_bytes)
         except EndOfStream:
             return b""
-        except TimeoutError:
-            raise httpcore.ReadTimeout from None
         except _FAULTS as error:
-            raise httpcore.ReadError(error) from None
+            raise httpcore.ReadError(error.__cause__ or error) from None
+        finally:
+            if timer:
+                timer.cancel()
 
     async def aclose(self) -> None:
         await self._socket.aclose()
