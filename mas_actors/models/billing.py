@@ -9,7 +9,8 @@ import orjson
 
 from mas_actors import errors
 from mas_actors.models.prices import Tariff, declared_tariff, listed_tariff
-from mas_actors.models.sizes import Unseen, most_tokens
+from mas_actors.models.sizes import most_tokens
+from mas_actors.models.unseen import Unseen
 from mas_compiler import ir
 from mas_compiler.ir.part import walk
 from mas_compiler.validator.models import sends

@@ -14,7 +14,7 @@ from mas_actors.models.gate import Gate
 from mas_actors.models.host import HostModel
 from mas_actors.models.messages import ModelClient
 from mas_actors.models.simulated import Script, ScriptedModel, Scripts, SimulatedModel, read_scripts
-from mas_actors.models.sizes import Unseen
+from mas_actors.models.unseen import Unseen
 from mas_compiler import ir
 from mas_compiler.ir.declarations import simple_name
 from mas_compiler.ir.limits import Caps

@@ -12,7 +12,8 @@ from mas_actors.models.gate import Gate
 from mas_actors.models.messages import ModelClient, ToolSpec
 from mas_actors.models.prices import Tariff
 from mas_actors.models.replies import is_plain_text
-from mas_actors.models.sizes import Unseen, most_tokens
+from mas_actors.models.sizes import most_tokens
+from mas_actors.models.unseen import Unseen
 from mas_compiler import ir
 from mas_compiler.ir.declarations import simple_name
 from mas_compiler.ir.limits import seconds

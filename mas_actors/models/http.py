@@ -5,7 +5,7 @@ from collections.abc import Callable
 import httpx
 
 from mas_actors.errors import Refused
-from mas_actors.models.keys import find_key
+from mas_actors.models.keys import BAD_SETTING, find_key
 from mas_actors.models.messages import ModelClient
 from mas_actors.models.wire.anthropic import Anthropic
 from mas_actors.models.wire.chat import Chat
@@ -42,5 +42,5 @@ def connect(
             key, dialect = server.key, _DIALECTS[provider.type](server)
     except (httpx.InvalidURL, UnicodeError) as error:
         message = f"provider `{name}` has a `base_url` that cannot be used: {error}"
-        raise Refused("MAIL-CONFIG-002", message) from None
+        raise Refused(BAD_SETTING, message) from None
     return HttpModel(dialect, key, transport, patient=provider.timeout is not None)

@@ -10,6 +10,7 @@ from mas_actors.files import read_text
 from mas_compiler.mail.modules import Unreadable
 
 ENV_FILE = ".env"
+BAD_SETTING = "MAIL-CONFIG-002"
 
 
 def find_key(variables: Sequence[str], provider: str) -> str:
@@ -18,10 +19,10 @@ def find_key(variables: Sequence[str], provider: str) -> str:
     if not key:
         names = " or ".join(variables)
         message = f"provider `{provider}` needs a key: set {names}, or add it to {ENV_FILE}"
-        raise Refused("MAIL-CONFIG-002", message)
+        raise Refused(BAD_SETTING, message)
     if not (key.isascii() and key.isprintable()):
         message = f"{variable} holds a character that no key has, such as a curly quote"
-        raise Refused("MAIL-CONFIG-002", message)
+        raise Refused(BAD_SETTING, message)
     return key
 
 
