@@ -95,10 +95,9 @@ class Allowance(Reservation):
             return
         assert self.max_tokens
         prompt = self._conversation.most_tokens
-        if tokens > prompt + self.max_tokens:
-            unseen.is_erratic = True
-        if tokens > self._tokens + self._doubt and not self._is_unbounded:
-            unseen.is_erratic = True
+        is_past_the_limit = tokens > prompt + self.max_tokens
+        is_past_all_doubt = tokens > self._tokens + self._doubt and not self._is_unbounded
+        unseen.is_erratic |= is_past_the_limit or is_past_all_doubt
         if tariff and cost and self._cost is not None and cost > self._cost:
             unseen.is_erratic |= cost > highest_cost(tariff, prompt, self.max_tokens)
 
@@ -132,13 +131,14 @@ class Allowance(Reservation):
 
     def _keep_room_for_doubt(self, prompt: int) -> None:
         self._doubt, self._is_unbounded = self._in_doubt(), self._model.unseen.is_unbounded
-        for account, cap in self._metered if self._scope.concurrent else ():
+        if not self._scope.concurrent:
+            return
+        for account, cap in self._metered:
             traffic, doubt = account.traffic, Decimal(self._doubt)
             with exactly():
                 if cap == "cost":
-                    doubt = (
-                        self._rates_after(prompt + self._doubt)[0] - self._rates_after(prompt)[0]
-                    )
+                    at_worst, _ = self._rates_after(prompt + self._doubt)
+                    doubt = at_worst - self._rates_after(prompt)[0]
                 traffic.doubt[cap] += doubt
             traffic.has_unbounded |= self._is_unbounded
             self._kept.append((traffic, cap, doubt))

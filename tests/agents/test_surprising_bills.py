@@ -140,9 +140,13 @@ def test_first_requests_go_together_with_no_cap(crowds):
     assert model.most_in_flight == 3
 
 
-def test_first_requests_to_a_vendors_own_api_go_together(crowds, monkeypatch):
-    model = Gateway()
-    monkeypatch.setattr("mas_actors.models.http.connect", lambda *_: model)
-    workflow = crowds(provider="type openai")
-    Simulation(workflow, texts(left="abc"), providers={"Right": Gateway()}).run()
-    assert model.most_in_flight == 3
+async def test_first_requests_to_a_vendors_own_api_go_together(crowds, db, monkeypatch):
+    all_three = asyncio.Barrier(3)
+
+    async def together(request):
+        await all_three.wait()
+        return "done"
+
+    monkeypatch.setattr("mas_actors.models.http.connect", lambda *_: Model(together))
+    async with Engine(db, providers={"Right": Gateway()}) as engine:
+        assert await engine.run(crowds(provider="type openai"), texts(left="abc")) == "done"
