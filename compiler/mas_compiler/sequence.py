@@ -4,10 +4,9 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from typing import TypeVar
 
-from attrs import evolve
-
 from mas_compiler import ir
 from mas_compiler.diagnostics import Span
+from mas_compiler.ir.part import altered
 
 T = TypeVar("T")
 
@@ -31,7 +30,7 @@ class Sequence:
         self._frontier: tuple[str, ...] = ()
 
     def add(self, node: ir.Node) -> None:
-        self._nodes.append(evolve(node, after=self._frontier))
+        self._nodes.append(altered(node, after=self._frontier))
         self._frontier = (node.id,)
 
     def side_by_side(self, branches: Iterable[Callable[[], T]]) -> list[T]:

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator
+from functools import partial
 from operator import attrgetter
 
 from mas_actors.lsp.notes import Notes
@@ -20,13 +21,14 @@ class EditorLoader(Loader):
     """Parses through `files`, which outlive it. `texts` has `None` for what it could not read."""
 
     def __init__(self, read: Reader, files: dict[str, EditedFile]) -> None:
-        super().__init__(self._recorded)
         self.texts: dict[str, str | None] = {}
+        # Not a method: a cycle would keep every old analysis until the collector runs.
+        super().__init__(partial(_recorded, read, self.texts))
         self._fetch = read
         self._files = files
 
     def load_root(self, path: str) -> Module:
-        return self.load(path, self._recorded(path))
+        return self.load(path, self._read(path))
 
     def parse(self, source: Source, room: int) -> syntax.File:
         if edited := self._files.get(source.path):
@@ -42,16 +44,17 @@ class EditorLoader(Loader):
             self._files[module.source.path].file is module.file for module in self.modules.values()
         )
 
-    def _recorded(self, path: str) -> str:
-        self.texts[path] = None
-        self.texts[path] = text = self._fetch(path)
-        return text
-
     def _text(self, path: str) -> str | None:
         try:
             return self._fetch(path)
         except Unreadable:
             return None
+
+
+def _recorded(read: Reader, texts: dict[str, str | None], path: str) -> str:
+    texts[path] = None
+    texts[path] = text = read(path)
+    return text
 
 
 class Analysis:

@@ -12,7 +12,6 @@ from mas_actors.lsp.notes import Notes, sites_of
 from mas_actors.lsp.project import Project
 from mas_actors.lsp.signatures import type_text
 from mas_compiler import ir
-from mas_compiler.collector import collector_paused
 from mas_compiler.diagnostics import Source
 from mas_compiler.ir.types import BUILT_IN, definition
 from mas_compiler.mail import syntax
@@ -68,7 +67,6 @@ class _ProbeNotes(Notes):
             self.visible = {name: scope.find(name) for name in scope.names()}
 
 
-@collector_paused()
 def offers_at(project: Project, path: str, offset: int) -> list[Offer]:
     loader, notes = _ProbingLoader(project, path, offset), _ProbeNotes()
     analysis = Analysis(path, loader, notes)

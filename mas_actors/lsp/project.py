@@ -6,7 +6,6 @@ from mas_actors.files import read_text
 from mas_actors.lsp.analysis import Analysis, EditorLoader
 from mas_actors.lsp.notes import Notes
 from mas_actors.lsp.texts import Text
-from mas_compiler.collector import collector_paused
 from mas_compiler.diagnostics import Source
 from mas_compiler.mail.edited import EditedFile
 from mas_compiler.mail.modules import Module
@@ -35,7 +34,6 @@ class Project:
     def text_of(self, source: Source) -> Text:
         return self.opened(source.path) or Text.saved(source)
 
-    @collector_paused()
     def analyses(self) -> list[Analysis]:
         """Brought up to date. A file that an open file imports is checked as part of that one."""
         covering: dict[str, set[str]] = {}

@@ -3,6 +3,7 @@
 import asyncio
 import gc
 from collections import defaultdict
+from collections.abc import Callable
 from importlib.metadata import version
 
 from lsprotocol import types
@@ -17,7 +18,8 @@ from mas_compiler.text import storable
 
 NAME = "mas-actors"
 # Long enough to read what else has been sent: a later edit, or a request that someone waits for.
-_SETTLING_S = 0.003
+_SETTLING_S = 0.005
+_IDLE_S = 2
 
 
 class Server(LanguageServer):
@@ -36,9 +38,13 @@ class Server(LanguageServer):
         self.check_soon()
 
     def check_soon(self) -> None:
+        self._plan(_SETTLING_S, self._publish)
+
+    def _plan(self, delay: float, job: Callable[[], object]) -> None:
+        """In place of what was planned."""
         if self._timer:
             self._timer.cancel()
-        self._timer = asyncio.get_running_loop().call_later(_SETTLING_S, self._publish)
+        self._timer = asyncio.get_running_loop().call_later(delay, job)
 
     def place(self, uri: str, position: types.Position) -> tuple[Text, int] | None:
         text = self.project.opened(path_of(uri))
@@ -64,6 +70,7 @@ class Server(LanguageServer):
                 )
                 self.text_document_publish_diagnostics(report)
         self._published, self._edited = found, {}
+        self._plan(_IDLE_S, gc.collect)
 
     def _diagnostics(self) -> dict[str, list[types.Diagnostic]]:
         by_source: dict[Source, dict[Diagnostic, Span]] = defaultdict(dict)
@@ -147,6 +154,7 @@ def serve() -> None:
     server.feature(types.TEXT_DOCUMENT_DEFINITION)(_definition)
     after_a_dot = types.CompletionOptions(trigger_characters=["."])
     server.feature(types.TEXT_DOCUMENT_COMPLETION, after_a_dot)(_complete)
-    # What has been imported is never garbage, and searching it would stall an answer.
+    # The collector would stall answers, so it runs only when the typing stops.
+    gc.disable()
     gc.freeze()
     server.start_io()

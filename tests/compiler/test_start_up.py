@@ -34,6 +34,7 @@ def test_validating_loads_neither_the_planner_nor_the_engine(tmp_path):
     loaded = modules_after(f"from mas_actors.cli import main\n{command}")
     assert "mas_compiler.validator" in loaded
     assert not loaded & {"mas_compiler.plan", "mas_compiler.builder", "mas_actors.engine"}
+    assert not loaded & {"pygls", "lsprotocol"}
 
 
 @pytest.mark.parametrize("collects", [True, False])

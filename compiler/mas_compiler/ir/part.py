@@ -14,8 +14,10 @@ from mas_compiler.diagnostics import Span
 MAX_DEPTH = 100
 
 T = TypeVar("T")
+P = TypeVar("P", bound="Part")
 
 _SCALARS = frozenset((str, int, bool, NoneType))
+_EMPTY = ()
 _SCALAR_ANNOTATIONS = (str, int, bool, str | None, int | None, str | bool | None, tuple[str, ...])
 
 
@@ -65,6 +67,24 @@ def _nesting_members(cls: type[Part]) -> tuple[str, ...]:
     return tuple(m.name for m in members_of(cls) if m.type not in _SCALAR_ANNOTATIONS)
 
 
+@per_class
+def _setters(cls: type[Part]) -> tuple[tuple[str, Callable[[Part, object], None]], ...]:
+    """Parts have no validators, so a copy can fill its slots directly, in a third of the time."""
+    return tuple((m.name, getattr(cls, m.name).__set__) for m in members_of(cls))
+
+
+_set_origin = vars(Part)["origin"].__set__
+
+
+def altered(part: P, **changes: Any) -> P:
+    """`attrs.evolve`, for the passes that copy every node."""
+    copy = object.__new__(type(part))
+    _set_origin(copy, changes.get("origin", part.origin))
+    for name, set_member in _setters(type(part)):
+        set_member(copy, changes[name] if name in changes else getattr(part, name))
+    return copy
+
+
 def pointer_step(key: object) -> str:
     return "/" + str(key).replace("~", "~0").replace("/", "~1")
 
@@ -74,9 +94,11 @@ def children(part: Part) -> list[Part]:
     found: list[Part] = []
     for name in _nesting_members(type(part)):
         value = getattr(part, name)
+        if not value:
+            continue
         if isinstance(value, Part):
             found.append(value)
-        elif value and isinstance(value, (tuple, dict)):
+        elif isinstance(value, (tuple, dict)):
             for entry in value if isinstance(value, tuple) else value.values():
                 if isinstance(entry, Part):
                     found.append(entry)
@@ -140,10 +162,14 @@ def rewrite(value: Any, replace: Callable[[Any], Any]) -> Any:
     if (replacement := replace(value)) is not None:
         return replacement
     if isinstance(value, Part):
-        members = {"origin": value.origin}
-        for member in members_of(type(value)):
-            members[member.name] = rewrite(getattr(value, member.name), replace)
-        return type(value)(**members)
+        copy = object.__new__(type(value))
+        _set_origin(copy, value.origin)
+        for name, set_member in _setters(type(value)):
+            member = getattr(value, name)
+            if type(member) not in _SCALARS and member is not _EMPTY:
+                member = rewrite(member, replace)
+            set_member(copy, member)
+        return copy
     if isinstance(value, Mapping):
         return {key: rewrite(entry, replace) for key, entry in value.items()}
     return value

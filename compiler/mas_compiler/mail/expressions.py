@@ -173,7 +173,7 @@ class _Parser:
 
     def _named(self, first: Token) -> ir.Expression:
         cursor = self._cursor
-        if not cursor.at(first.text) or _at_next_clause(cursor):
+        if cursor.peek(1).text == ":" or _at_next_clause(cursor):
             raise _no_value(cursor)
         if self._at_record():
             schema = cursor.reference("type", "MAIL-E002")

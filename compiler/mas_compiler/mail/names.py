@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple, TypeVar
 
-from attrs import Factory, define, evolve
+from attrs import Factory, define
 
 from mas_compiler import ir
 from mas_compiler.diagnostics import Diagnostic, Span, suggest, worth_searching
-from mas_compiler.ir.part import children, rewrite, unshared
+from mas_compiler.ir.part import altered, rewrite, unshared
 from mas_compiler.mail import syntax
 from mas_compiler.mail.modules import Module
 from mas_compiler.observer import Observer
@@ -15,6 +15,7 @@ from mas_compiler.observer import Observer
 T = TypeVar("T")
 
 BROKEN = ir.Variable(syntax.UNRESOLVED)
+_NAMING = frozenset((syntax.Reference, ir.Variable, ir.Get, ir.Approve))
 
 
 @define
@@ -93,14 +94,16 @@ class Scope:
         self._problems.append(Diagnostic(code, message, hint, span))
 
     def _replacement(self, part: Any) -> Any:
+        if type(part) not in _NAMING:
+            return None
         if isinstance(part, syntax.Reference):
             self._observer.referred(part)
             return self._module.resolve(part, self._problems)
         if isinstance(part, ir.Variable):
             return self._lookup(part)
         if isinstance(part, ir.Approve):
-            return evolve(part, when=self.nested(["args"]).resolve(part.when))
-        return self._qualified(part) if isinstance(part, ir.Get) else None
+            return altered(part, when=self.nested(["args"]).resolve(part.when))
+        return self._qualified(part)
 
     def _lookup(self, variable: ir.Variable) -> ir.Expression:
         binding = self.find(variable.name)
@@ -108,7 +111,11 @@ class Scope:
         if binding is None:
             return self._unknown(variable)
         bound = binding.value
-        return evolve(unshared(bound) if children(bound) else bound, origin=variable.origin)
+        if isinstance(bound, ir.Result):
+            return ir.Result(bound.node, origin=variable.origin)
+        return altered(
+            unshared(bound) if isinstance(bound, ir.Get) else bound, origin=variable.origin
+        )
 
     def _unknown(self, variable: ir.Variable) -> ir.Expression:
         name = variable.name
@@ -119,14 +126,15 @@ class Scope:
             hint = suggest(name, known, "bind it first, with `save as` or `let`")
         if name != syntax.UNRESOLVED and not self.history.excuses(name):
             self.report("MAIL-E007", variable.origin, f"unknown name `{name}`", hint)
-        return evolve(BROKEN, origin=variable.origin)
+        return altered(BROKEN, origin=variable.origin)
 
     def _qualified(self, get: ir.Get) -> ir.Expression | None:
         """`run.id`, `Enum.Symbol` and `Alias.Enum.Symbol`, where no binding has the name."""
         module = self._module
+        first = get.of.of if isinstance(get.of, ir.Get) else get.of
+        if not isinstance(first, ir.Variable) or self.find(first.name):
+            return None
         match get.of:
-            case ir.Variable(name) | ir.Get(ir.Variable(name)) if self.find(name):
-                return None
             case ir.Variable("run") if get.field == "id":
                 return ir.RunId(origin=get.origin)
             case ir.Variable(name, origin=Span() as span) if ("type", name) in module.declared:

@@ -5,10 +5,11 @@ from bisect import bisect_left
 from collections import ChainMap, defaultdict
 from functools import partial
 
-from attrs import define, evolve
+from attrs import define
 
 from mas_compiler import ir
 from mas_compiler.diagnostics import Span
+from mas_compiler.ir.part import altered
 from mas_compiler.mail import syntax
 from mas_compiler.mail.names import BROKEN, Binding, Scope
 from mas_compiler.mail.tokens import Token
@@ -72,7 +73,7 @@ class _Lowering:
             case syntax.Step(name, node, binding):
                 node, node_id = scope.resolve(node), self._step_id(name, draft)
                 self._publish(
-                    node if node.id == node_id else evolve(node, id=node_id), binding, draft
+                    node if node.id == node_id else altered(node, id=node_id), binding, draft
                 )
             case syntax.Let(binding, value):
                 node = ir.Let(self._ids.next("let"), scope.resolve(value), origin=binding)
@@ -88,11 +89,11 @@ class _Lowering:
             case syntax.Race():
                 self._race(item, draft)
             case ir.Sleep():
-                draft.sequence.add(evolve(item, id=self._ids.next("sleep")))
+                draft.sequence.add(altered(item, id=self._ids.next("sleep")))
             case syntax.Try():
                 self._try(item, draft)
             case ir.Fail():
-                draft.sequence.add(evolve(scope.resolve(item), id=self._ids.next("fail")))
+                draft.sequence.add(altered(scope.resolve(item), id=self._ids.next("fail")))
                 draft.leaves = True
             case ir.Break() | ir.Continue() if draft.in_parallel:
                 message = f"`{item.kind}` cannot cross `parallel`"
@@ -179,17 +180,17 @@ class _Lowering:
         for name, param in {param.name: param for param in header.params}.items():
             inside.scope.introduce(name, ir.Variable(name), param.origin, by=param.origin)
         body = self.body(item.body, item.node.body, inside)
-        self._publish(evolve(header, id=node_id, body=body), item.binding, draft)
+        self._publish(altered(header, id=node_id, body=body), item.binding, draft)
 
     def _for(self, item: syntax.For, draft: _Draft) -> None:
         node_id, variable = self._ids.next("for"), item.variable
-        header = draft.scope.resolve(evolve(item.node, id=node_id, body=ir.Block()))
+        header = draft.scope.resolve(altered(item.node, id=node_id, body=ir.Block()))
         inside = draft.repeated(item.binding)
         inside.scope.introduce(
             variable.text, ir.Variable(variable.text), variable, by=item.body.span
         )
         body = self.body(item.body, item.node.body, inside)
-        self._publish(evolve(header, body=body), item.binding, draft)
+        self._publish(altered(header, body=body), item.binding, draft)
 
     def _parallel(self, item: syntax.Parallel, draft: _Draft) -> None:
         def branch(items: syntax.Items) -> _Draft:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from attrs import define, evolve
+from attrs import define
 
 from mas_compiler import ir
 from mas_compiler.diagnostics import listing
@@ -69,7 +69,9 @@ class BodyChecker:
     def _block(self, block: ir.Block, outer: _Place) -> _Ending:
         found = schedule(block, self._findings)
         results: dict[str, ir.Type] = dict.fromkeys(found.needs, UNKNOWN)
-        names = evolve(outer.names, results=outer.names.results.new_child(results))
+        names = Names(
+            outer.names.variables, outer.names.results.new_child(results), outer.names.state
+        )
         place = _Place(names, outer.loop)
         precedence = None if found.is_chain else Precedence(found)
         for node in found.order:

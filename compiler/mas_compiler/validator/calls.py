@@ -10,6 +10,7 @@ from mas_compiler.validator.findings import CalleeKey, Findings, Rule
 
 _Caller: TypeAlias = ir.Agent | ir.Graph
 _Scope: TypeAlias = _Caller | ir.Node | ir.Allow
+_INNERMOST = (ir.Step, ir.Let, ir.Allow)
 
 
 class _Declared(NamedTuple):
@@ -21,25 +22,25 @@ class _Declared(NamedTuple):
 
 def called_by(site: _Scope) -> CalleeKey | None:
     match site:
-        case ir.Task(tool=name):
-            return "tool", name
-        case ir.AgentCall(agent=name):
-            return "agent", name
-        case ir.Subgraph(workflow=name):
-            return "workflow", name
-        case ir.Allow(name, calls):
-            return calls, name
+        case ir.Task():
+            return "tool", site.tool
+        case ir.AgentCall():
+            return "agent", site.agent
+        case ir.Subgraph():
+            return "workflow", site.workflow
+        case ir.Allow():
+            return site.calls, site.name
     return None
 
 
 def scopes_in(scope: _Scope) -> list[_Scope]:
+    if isinstance(scope, _INNERMOST):
+        return []
     match scope:
         case ir.Agent():
             return list(scope.tools)
         case ir.Graph():
             return list(scope.body.nodes)
-        case ir.Allow():
-            return []
     return [node for block in blocks_of(scope) for node in block.nodes]
 
 

@@ -3,7 +3,8 @@
 import re
 from collections import ChainMap
 from collections.abc import Mapping, Sequence
-from functools import cache
+from functools import lru_cache
+from typing import Any
 
 from attrs import Factory, frozen
 
@@ -13,10 +14,12 @@ from mas_compiler.ir.types import NEVER, NULL, UNKNOWN, definition, spell_type
 from mas_compiler.jsontext import JsonNumber
 from mas_compiler.validator.findings import Findings, Rule
 from mas_compiler.validator.fitting import is_unknown, join, mismatch, present
-from mas_compiler.values import Check, Checker, Invalid
+from mas_compiler.values import Checker, Invalid
 
 NUMBERS = (ir.INT, ir.DECIMAL, ir.FLOAT)
 _ORDERED = (*NUMBERS, ir.STRING)
+_LITERALS = (ir.Constant, ir.Number, ir.Symbol, ir.Items)
+_LITERAL_CHECKER = Checker({})
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,999})(\.[0-9]{1,1000})?")
 FUNCTIONS = {
     "len": "len(list) or len(string)",
@@ -39,9 +42,10 @@ class Names:
         return Names({**self.variables, **variables}, self.results, self.state)
 
 
-@cache
-def _literal_check(type_: ir.Type) -> Check:
-    return Checker({}).check_for(type_)
+@lru_cache(maxsize=1024)
+def _literal(digits: str, type_name: str) -> Any:
+    """Raises `Invalid`."""
+    return _LITERAL_CHECKER.check_for(ir.Named(type_name))(JsonNumber(digits))
 
 
 class Typer:
@@ -105,6 +109,8 @@ class Typer:
 
     def merge(self, typed: Sequence[tuple[ir.Expression, ir.Type]], what: str) -> ir.Type:
         """The type that all of these share; each is converted to it."""
+        if len(typed) == 2 and (shared := typed[0][1]) == typed[1][1]:
+            return UNKNOWN if is_unknown(shared, self._types) else shared
         merged: ir.Type = NEVER
         for expression, type_ in typed:
             joined = join(merged, type_, self._types)
@@ -128,23 +134,26 @@ class Typer:
     def infer(self, expression: ir.Expression, wanted: ir.Type | None = None) -> ir.Type:
         """`wanted` only settles what a literal means; `expect` is what demands a fit."""
         wanted = wanted and present(wanted)
+        # The commonest come first.
         match expression:
-            case ir.Constant():
-                return self._constant(expression, wanted)
+            case ir.Result():
+                return self._named("node", expression.node, self._names.results, expression)
+            case ir.Get():
+                return self._get(expression)
             case ir.Number():
                 return self._number(expression, wanted)
+            case ir.Binary():
+                return self._binary(expression, wanted)
+            case ir.Variable():
+                return self._named("name", expression.name, self._names.variables, expression)
+            case ir.Constant():
+                return self._constant(expression, wanted)
             case ir.Symbol(name, enum):
                 return self._symbol(expression, name, ir.Named(enum) if enum else wanted)
-            case ir.Variable(name):
-                return self._named("name", name, self._names.variables, expression, "/name")
-            case ir.Result(node):
-                return self._named("node", node, self._names.results, expression, "/node")
             case ir.Pull():
                 return self._pull(expression)
             case ir.RunId():
                 return ir.STRING
-            case ir.Get():
-                return self._get(expression)
             case ir.Index(of, at):
                 self.expect(at, ir.INT, "an index")
                 return self.item_type(of)
@@ -153,8 +162,6 @@ class Typer:
                 return ir.BOOL
             case ir.Unary(_, of):
                 return self._among(expression, self.infer(of, wanted), NUMBERS, "`-`")
-            case ir.Binary():
-                return self._binary(expression, wanted)
             case ir.Conditional(when, then, otherwise):
                 self.condition(when)
                 return self._alike((then, otherwise), wanted, "the two branches")
@@ -187,7 +194,7 @@ class Typer:
         if "." in number.value:
             type_ = ir.FLOAT if wanted in (ir.FLOAT, ir.JSON) else ir.DECIMAL
         try:
-            self._findings.numbers[id(number)] = _literal_check(type_)(JsonNumber(number.value))
+            self._findings.numbers[id(number)] = _literal(number.value, type_.name)
         except Invalid as invalid:
             self._findings.report(Rule.TYPE, number, str(invalid), "use a smaller number")
         return type_
@@ -209,12 +216,12 @@ class Typer:
         return type_
 
     def _named(
-        self, what: str, name: str, known: Mapping[str, ir.Type], subject: ir.Part, member: str
+        self, what: str, name: str, known: Mapping[str, ir.Type], subject: ir.Part
     ) -> ir.Type:
         try:
             type_ = known[name]
         except KeyError:
-            self._findings.missing(what, name, known, subject, member)
+            self._findings.missing(what, name, known, subject, f"/{what}")
             return UNKNOWN
         self._findings.observer.typed(subject, type_)
         return type_
@@ -380,13 +387,14 @@ class Typer:
 
 
 def _is_literal(expression: ir.Expression) -> bool:
-    match expression:
-        case ir.Unary(_, of):
-            return _is_literal(of)
-        case ir.Binary(_, first, second) | ir.Conditional(_, first, second):
-            # Chains grow to the left, so the right side answers sooner.
-            return _is_literal(second) and _is_literal(first)
-    return isinstance(expression, (ir.Constant, ir.Number, ir.Symbol, ir.Items))
+    # Chains grow to the left, so the right side answers sooner.
+    if isinstance(expression, ir.Binary):
+        return _is_literal(expression.right) and _is_literal(expression.left)
+    if isinstance(expression, ir.Conditional):
+        return _is_literal(expression.otherwise) and _is_literal(expression.then)
+    if isinstance(expression, ir.Unary):
+        return _is_literal(expression.of)
+    return isinstance(expression, _LITERALS)
 
 
 def _if_json(wanted: ir.Type | None) -> ir.Type | None:

@@ -32,7 +32,7 @@ def schedule(block: ir.Block, findings: Findings) -> Schedule:
         for index, earlier in enumerate(node.after):
             if earlier not in nodes:
                 findings.missing("node", earlier, nodes, node, f"/after/{index}")
-        needs[node.id] = {name for name in results_named(node) | {*node.after} if name in nodes}
+        needs[node.id] = nodes.keys() & results_named(node).union(node.after)
     try:
         order = _in_order(needs)
     except CycleError as error:
@@ -47,12 +47,26 @@ def schedule(block: ir.Block, findings: Findings) -> Schedule:
 
 def _in_order(needs: dict[str, set[str]]) -> list[str]:
     """Sorted needs keep the order free of Python's string hashing."""
+    if _is_written_in_order(needs):
+        return list(needs)
     sorter: TopologicalSorter[str] = TopologicalSorter()
     for name in needs:
         sorter.add(name)
     for name, earlier in needs.items():
         sorter.add(name, *sorted(earlier))
     return list(sorter.static_order())
+
+
+def _is_written_in_order(needs: dict[str, set[str]]) -> bool:
+    """Most blocks are a chain, each node after the one above it, which needs no sorting."""
+    above: set[str] = set()
+    previous = None
+    for name, earlier in needs.items():
+        if not earlier <= above or (above and previous not in earlier):
+            return False
+        above.add(name)
+        previous = name
+    return True
 
 
 class Precedence:
