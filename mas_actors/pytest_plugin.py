@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import wraps
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
 import pytest
@@ -30,6 +31,20 @@ def crash_everywhere(request: pytest.FixtureRequest) -> "Callable[..., list[Tria
     from mas_actors import testing
 
     return _reporting(testing.crash_everywhere, request.node)
+
+
+@pytest.fixture
+def replay(request: pytest.FixtureRequest) -> "Callable[..., Trial[Any]]":
+    """Runs a workflow on a stored run's outcomes. A relative path starts at the test's folder."""
+    from mas_actors import testing
+
+    def beside_the_test(workflow: Any, source: Any, *args: Any, **options: Any) -> "Trial[Any]":
+        __tracebackhide__ = True
+        if "://" not in str(source):
+            source = request.path.parent / Path(source).expanduser()
+        return testing.replay(workflow, source, *args, **options)
+
+    return _reporting(beside_the_test, request.node)
 
 
 def _reporting(function: Callable[P, R], test: pytest.Item) -> Callable[P, R]:

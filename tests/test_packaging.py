@@ -51,3 +51,5 @@ def test_a_fresh_install_runs_the_example(tmp_path, package):
     assert (output["action"], output["refunded"]) == ("Refund", "42.50")
     [installed] = Path("venv").glob("lib/*/site-packages")
     assert console_files(installed) == console_files(ROOT) != set()
+    [entry_points] = installed.glob("mas_actors-*/entry_points.txt")
+    assert "[pytest11]\nmas_actors = mas_actors.pytest_plugin" in entry_points.read_text()

@@ -1,7 +1,7 @@
 """What really happened, seen from outside the engine, and the promises that it must keep."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
 from math import inf
 from typing import Any, Literal
@@ -34,11 +34,12 @@ class Call:
     effect: Literal["read", "idempotent", "effectful", "model"]
     args: Any
     worker: int
+    intent: Event = field(repr=False)
     ended: bool = False
     result: Any = None
     error: Exception | None = field(default=None, eq=repr)
-    provider: str | None = None
     request: ModelRequest | None = None
+    is_told_to_stop: Callable[[], object] = field(default=bool, eq=False, repr=False)
     has_ctx: bool = False
     is_in_thread: bool = False
     changes: Changes = Factory(dict)
@@ -87,8 +88,7 @@ class Ledger:
     def begin(self, worker: int, intent: Event, accounts: Sequence[Account]) -> Call:
         data = intent.data
         name, effect = data.get("tool") or data["agent"], data.get("effect", "model")
-        call = Call(intent.path, name, effect, data.get("args"), worker)
-        call.provider = data.get("provider")
+        call = Call(intent.path, name, effect, data.get("args"), worker, intent)
         if effect != "read" and not self._is_committed(intent):
             self.broken.append(f"`{call.path}` was called before its intent was committed")
         if effect == "effectful" and self.effect_at(call.path):

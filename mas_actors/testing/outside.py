@@ -39,7 +39,7 @@ class StandIns:
         self._respondent = Respondent(answers)
 
     async def serve(self, call: Call, make: Make) -> Any:
-        if call.request and (call.name, call.provider) in self._silenced:
+        if call.request and (call.name, call.intent.data["provider"]) in self._silenced:
             return self._agents.reply(call.path, call.request)
         return await make()
 

@@ -9,7 +9,7 @@ from mas_actors.testing.answering import Answer, read_answers
 from mas_actors.testing.faults import FAULT_KINDS, Fault, FaultKind
 from mas_actors.testing.outside import StandIns, empty_scripts, models_to_silence
 from mas_actors.testing.replies import Replies, read_replies
-from mas_actors.testing.setup import Setup
+from mas_actors.testing.scenario import Scenario, check_workflow
 from mas_actors.testing.stage import play
 from mas_actors.testing.trial import Trial, Violation
 from mas_compiler.diagnostics import listing, suggest
@@ -93,12 +93,12 @@ class Simulation(Generic[Out]):
         options["scripts"] = {**empty_scripts(scripts, silenced), **(options.get("scripts") or {})}
         options["tools"] = list(options.get("tools", ()))
         outside = partial(StandIns, scripts, silenced, answers)
-        self._setup = Setup(workflow, input, options, outside, world, effects, sealed, run_id)
+        self._scenario = Scenario(workflow, input, options, outside, run_id, world, effects, sealed)
 
     def run(self, seed: int = 0, faults: Iterable[Fault] = ()) -> Trial[Out]:
         """The seed decides every delay, and so every race. The same arguments give the same run."""
         __tracebackhide__ = True
-        return play(self._setup, seed, list(faults))
+        return play(self._scenario, seed, list(faults))
 
     def everywhere(self, *kinds: FaultKind, seed: int = 0) -> Iterator[Trial[Out]]:
         """A run for each kind of fault, by default all, at each point."""
@@ -121,8 +121,7 @@ class Simulation(Generic[Out]):
 
 
 def _check(workflow: object, world: object, effects: object, options: Mapping[str, Any]) -> None:
-    if not isinstance(workflow, Workflow):
-        raise TypeError(f"expected a workflow, got {workflow!r}; for a file, pass load(path)")
+    check_workflow(workflow)
     if world is not None and not callable(world):
         raise TypeError("`world` makes a fresh fake for each run, so give its class or a function")
     if world and "deps" in options:

@@ -4,6 +4,7 @@ import sys
 from collections import deque
 from collections.abc import Iterator, Mapping, Set
 from enum import Enum
+from itertools import zip_longest
 from types import SimpleNamespace
 from typing import Any, NamedTuple, TypeAlias
 
@@ -13,6 +14,7 @@ from mas_compiler.text import shorten
 Snapshot: TypeAlias = dict[str, str]
 
 MOST_SHOWN = 4
+WIDTH = 80
 
 
 class Change(NamedTuple):
@@ -44,13 +46,19 @@ def combined(earlier: Changes, later: Changes) -> Changes:
 
 
 def describe(changes: Changes) -> str:
-    lines = [
-        f"    {place}: {shorten(before or 'absent', 80)} -> {shorten(after or 'absent', 80)}"
-        for place, (before, after) in changes.items()
-    ]
+    lines = [f"    {place}: {_in_words(change)}" for place, change in changes.items()]
     if len(lines) > MOST_SHOWN:
         lines[MOST_SHOWN:] = [f"    and {len(lines) - MOST_SHOWN} more"]
     return "\n".join(lines)
+
+
+def _in_words(change: Change) -> str:
+    """Long texts are shown from shortly before the first difference."""
+    texts = [text or "absent" for text in change]
+    differing = (at for at, pair in enumerate(zip_longest(*texts)) if pair[0] != pair[1])
+    if (same := next(differing, 0)) > WIDTH // 2:
+        texts = ["…" + text[same - WIDTH // 4 :] for text in texts]
+    return " -> ".join(shorten(text, WIDTH) for text in texts)
 
 
 def _facts(value: Any, place: str, within: tuple[int, ...]) -> Iterator[tuple[str, str]]:

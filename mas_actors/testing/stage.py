@@ -11,17 +11,18 @@ from mas_actors import errors
 from mas_actors.engine import Engine
 from mas_actors.journal.events import Event
 from mas_actors.surroundings import SURROUNDINGS, Intercept, Surroundings
+from mas_actors.testing.answering import NO_ANSWER
 from mas_actors.testing.faults import Fault, Point
-from mas_actors.testing.ledger import CALLING, Call, Ledger
+from mas_actors.testing.ledger import CALLING, Call, Ledger, Unexpected
 from mas_actors.testing.oversight import Operator
+from mas_actors.testing.scenario import Scenario
 from mas_actors.testing.scheduler import Process, Scheduler, Stalled
 from mas_actors.testing.seal import seal
-from mas_actors.testing.setup import Setup
 from mas_actors.testing.store import FaultyStore
 from mas_actors.testing.trial import Trial, Violation
 from mas_actors.testing.watch import Watch
 from mas_actors.testing.worker import SimulatedWorker
-from mas_actors.views import RunView
+from mas_actors.views import Pending, RunView
 from mas_stores import ENDED, WAITING, Run
 from mas_stores.scratch import ScratchDatabase
 
@@ -34,24 +35,24 @@ PATIENCE_IN_TURNS = 300_000
 MOST_EVENTS = 100_000
 
 
-def play(setup: Setup, seed: int, faults: list[Fault]) -> Trial[Any]:
+def play(scenario: Scenario, seed: int, faults: list[Fault]) -> Trial[Any]:
     """In a thread, as the caller's may be running an event loop already."""
     __tracebackhide__ = True
     with ThreadPoolExecutor(1) as pool:
-        played = pool.submit(lambda: Stage(setup, seed, faults).play())
+        played = pool.submit(lambda: Stage(scenario, seed, faults).play())
     if isinstance(error := played.exception(), Violation | errors.Refused):
         raise error.with_traceback(None)  # The frames are the simulation's, and would bury it.
     return played.result()
 
 
 class Stage:
-    def __init__(self, setup: Setup, seed: int, faults: list[Fault]) -> None:
-        self.setup = setup
-        self.run_id = setup.run_id
-        self.outside = setup.outside()
-        self.watch = Watch(setup.world(), setup.effects) if setup.world else None
+    def __init__(self, scenario: Scenario, seed: int, faults: list[Fault]) -> None:
+        self.scenario = scenario
+        self.run_id = scenario.run_id
+        self.outside = scenario.outside()
+        self.watch = Watch(scenario.world(), scenario.effects) if scenario.world else None
         deps = {"deps": self.watch.world} if self.watch else {}
-        self.options = {"lease": LEASE, **deps, **setup.options}
+        self.options = {"lease": LEASE, **deps, **scenario.options}
         self.chance = Random(seed)
         self.scheduler = Scheduler()
         self.database = ScratchDatabase(self.scheduler.time)
@@ -75,7 +76,7 @@ class Stage:
     def play(self) -> Trial[Any]:
         scheduler, ledger = self.scheduler, self.ledger
         scheduler.turns_left = PATIENCE_IN_TURNS
-        if self.setup.is_sealed:
+        if self.scenario.is_sealed:
             seal(self._note_leak)
         try:
             run = self._play_out()
@@ -132,6 +133,13 @@ class Stage:
             self._news.set()
             self._office.wake()
 
+    def _answer(self, pending: Pending) -> Any:
+        try:
+            return self.outside.answer(pending)
+        except Unexpected as unexpected:
+            self.object_to(str(unexpected))
+            return NO_ANSWER
+
     def _note_leak(self, deed: str) -> None:
         call = CALLING.get()
         who = f"`{call.name}` at `{call.path}`" if call else "the test"
@@ -146,7 +154,7 @@ class Stage:
 
     def _trial(self, run: RunView) -> Trial[Any]:
         return Trial(
-            workflow=self.setup.workflow,
+            workflow=self.scenario.workflow,
             seed=self._seed,
             faults=self._faults,
             struck=self._struck,
@@ -190,10 +198,10 @@ class Stage:
     async def _oversee(self) -> RunView:
         SURROUNDINGS.set(self.surroundings())
         async with Engine(self._store) as engine:
-            operator = Operator(engine, self.run_id, self.ledger, self.outside.answer)
+            operator = Operator(engine, self.run_id, self.ledger, self._answer)
             if self.workers_start_it:
                 await self._wait_for_news()
-            await engine.submit(self.setup.workflow, self.setup.input, run_id=self.run_id)
+            await engine.submit(self.scenario.workflow, self.scenario.input, run_id=self.run_id)
             while not await self._is_at_rest(engine, operator):
                 await self._wait_for_news()
             self._is_settled = True

@@ -44,7 +44,7 @@ class SimulatedWorker:
         store = FaultyStore(stage.database, self._before_read)
         store.before, store.after = self._before_commit, self._after_commit
         store.claims.announce = self._announce  # type: ignore[method-assign]
-        self.engine = Engine(store, workflows=[stage.setup.workflow], **stage.options)
+        self.engine = Engine(store, workflows=[stage.scenario.workflow], **stage.options)
         if stage.watch:
             self.process.after_step = self._look_in_on_call
         self.task = self.process.create_task(self._live())
@@ -64,13 +64,13 @@ class SimulatedWorker:
         self.process.wake()
 
     async def _live(self) -> None:
-        stage, setup = self._stage, self._stage.setup
+        stage, scenario = self._stage, self._stage.scenario
         CALLING.set(None)  # It may have been hired from within the call of one that died.
         SURROUNDINGS.set(stage.surroundings(self._call))
         async with self.engine:
             if stage.workers_start_it:
                 with suppress(Unavailable):
-                    await self.engine.start(setup.workflow, setup.input, run_id=setup.run_id)
+                    await self.engine.start(scenario.workflow, scenario.input, run_id=stage.run_id)
             await self._leaving.wait()
             await asyncio.gather(*self._errands)
 
@@ -109,6 +109,7 @@ class SimulatedWorker:
         # A script's reply must be recorded with no wait, so a model takes its time first.
         is_model = intent.kind == "model.requested"
         call = ledger.begin(self.number, intent, accounts)
+        call.is_told_to_stop = lambda: scope.cancellation.reason
         try:
             if is_model:
                 [call.request] = cast("partial[Any]", make).args
@@ -200,7 +201,7 @@ class SimulatedWorker:
             await self.engine.cancel(self._stage.run_id, wait=False)
 
     async def _take(self, choices: tuple[float, ...]) -> None:
-        if seconds := self._chance.choice(choices):
+        if self._stage.scenario.has_delays and (seconds := self._chance.choice(choices)):
             await asyncio.sleep(seconds)
         await self._halt_if_dead()
 

@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+from docs.manual import blocks
 from support import EXAMPLES
 
 
@@ -23,9 +24,9 @@ def test_the_examples_wrong_idempotent_tool_is_caught_and_passes_once_fixed():
     output = run_pytest()
     assert "1 failed, 2 passed" in output
     assert "tool `pay_back` is declared `idempotent`, but at `pay_back` a second call" in output
-    assert "world.refunds['R2'][2]: absent -> Decimal('42.50')" in output
-    assert "because of a crash after the call at `pay_back`" in output
     assert re.search(r"Captured events.*tool\.started +pay_back .*attempt=2", output, re.DOTALL)
+    [report] = blocks("docs/testing.md", "text")
+    assert all(line.strip() in output for line in report.text.splitlines())
     assert "mas_actors/" not in output, "the traceback holds only the test's own frames"
 
     desk, call = Path("returns_desk.py"), "refund(order, amount"
@@ -41,3 +42,12 @@ def test_a_project_that_uses_no_fixture_loads_nothing_more():
         "    assert sorted(ours) == ['mas_actors', 'mas_actors.pytest_plugin']\n"
     )
     assert "1 passed" in run_pytest()
+
+
+def test_the_manuals_tests_pass():
+    source = "\n".join(block.text for block in blocks("docs/testing.md", "python"))
+    # The run is saved beside the test, and pytest works in the folder above.
+    record = "with contextlib.chdir('tests'):\n    asyncio.run(make_and_save_a_run())\n"
+    Path("tests").mkdir()
+    Path("tests/test_page.py").write_text(f"import asyncio, contextlib\n{source}{record}", "utf-8")
+    assert f"{source.count('def test_')} passed" in run_pytest()
