@@ -12,9 +12,10 @@ from typing import Any, TypeVar
 from mas_actors.testing.ledger import Call
 from mas_actors.testing.replies import name_of
 from mas_actors.testing.simulation import Ending, Simulation, check_ending, ended_as
-from mas_actors.testing.snapshots import Changes, changes_between, describe, snapshot
+from mas_actors.testing.snapshots import Changes, changes_between, describe, hidden_in, snapshot
 from mas_actors.testing.trial import Trial, Violation
 from mas_compiler.builder.plain import plain
+from mas_compiler.diagnostics import listing
 from mas_compiler.workflow import Workflow
 
 In = TypeVar("In")
@@ -82,10 +83,16 @@ def _writing_reads(calm: Trial[Any]) -> Iterator[str]:
 
 def _out_of_sight(calm: Trial[Any], trusted: Collection[str]) -> Iterator[str]:
     """To see nothing proves nothing, unless the tool is known to work on the world."""
-    calls = [call for call in calm.calls if call.effect in REPEATABLE]
+    calls = [c for c in calm.calls if c.effect in REPEATABLE and c.name not in trusted]
+    if calls and (hidden := hidden_in(calm.effects)):
+        yield (
+            f"effects on {listing(hidden)} cannot be seen.\n"
+            "  Pass `effects=`, a function that gives the world's state as plain data."
+        )
+        return
     seen = {call.name for call in calls if call.changes or (call.effect == "read" and call.has_ctx)}
     for call in calls:
-        if call.name in trusted or (calm.world is not None and call.name in seen):
+        if calm.world is not None and call.name in seen:
             continue
         if calm.world is None:
             lack, remedy = "the test has no world", "Pass `world=`, a fake's class, for `ctx.deps`"

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Iterator
 from functools import partial
+from inspect import signature
 from itertools import islice
 from typing import Any, TypeVar
 
 from mas_actors.fork.recording import Recording
 from mas_actors.testing.replies import name_of
-from mas_actors.testing.scenario import Scenario, check_workflow
+from mas_actors.testing.scenario import Scenario, check_arguments
 from mas_actors.testing.simulation import Ending, check_ending, ended_as
 from mas_actors.testing.stage import play
 from mas_actors.testing.stored import Location, StoredRun, from_database, from_file
@@ -40,7 +41,7 @@ def replay(
     options: the engine's, such as `adapters`
     """
     __tracebackhide__ = True
-    check_workflow(workflow)
+    check_arguments(workflow, options, signature(replay).parameters)
     check_ending(expect)
     stored = from_file(source) if run_id is None else from_database(source, run_id)
     outside = partial(Understudy, stored, workflow.prepared(), set(map(name_of, ignore)))

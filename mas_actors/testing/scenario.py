@@ -1,11 +1,14 @@
 """What all the trials of one simulation share."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from inspect import signature
 from typing import Any
 
 from attrs import frozen
 
+from mas_actors.engine import Engine
 from mas_actors.testing.outside import Outside
+from mas_compiler.diagnostics import suggest
 from mas_compiler.workflow import Workflow
 
 
@@ -24,6 +27,13 @@ class Scenario:
     has_delays: bool = True
 
 
-def check_workflow(given: object) -> None:
+def check_arguments(given: object, options: Mapping[str, Any], own: Iterable[str]) -> None:
+    """`options` are for the engine. The caller has options of its `own` too."""
     if not isinstance(given, Workflow):
         raise TypeError(f"expected a workflow, got {given!r}; for a file, pass load(path)")
+    if options.get("mcp") is not None:
+        raise TypeError("a simulation reaches no MCP server; give stand-ins in `tools`")
+    known = signature(Engine).parameters.keys() - {"database", "workflows"}
+    for name in sorted(options.keys() - known):
+        hint = suggest(name, [*known, *own], "it is no option of this call, or of an `Engine`")
+        raise TypeError(f"`{name}` is unknown; {hint}")

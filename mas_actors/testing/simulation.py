@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
+from inspect import signature
 from random import Random
 from typing import Any, Generic, Literal, TypeAlias, TypeVar, get_args
 
@@ -9,7 +10,7 @@ from mas_actors.testing.answering import Answer, read_answers
 from mas_actors.testing.faults import FAULT_KINDS, Fault, FaultKind
 from mas_actors.testing.outside import StandIns, empty_scripts, models_to_silence
 from mas_actors.testing.replies import Replies, read_replies
-from mas_actors.testing.scenario import Scenario, check_workflow
+from mas_actors.testing.scenario import Scenario, check_arguments
 from mas_actors.testing.stage import play
 from mas_actors.testing.trial import Trial, Violation
 from mas_compiler.diagnostics import listing, suggest
@@ -86,7 +87,8 @@ class Simulation(Generic[Out]):
         run_id: str = "simulated",
         **options: Any,
     ) -> None:
-        _check(workflow, world, effects, options)
+        check_arguments(workflow, options, signature(Simulation).parameters)
+        _check_world(world, effects, options)
         scripts = read_replies(replies or {}, workflow.prepared())
         silenced = list(models_to_silence(workflow, scripts, options))
         answers = answer if callable(answer) else read_answers(answer or {}, workflow)
@@ -120,13 +122,10 @@ class Simulation(Generic[Out]):
         return self.run().points
 
 
-def _check(workflow: object, world: object, effects: object, options: Mapping[str, Any]) -> None:
-    check_workflow(workflow)
+def _check_world(world: object, effects: object, options: Mapping[str, Any]) -> None:
     if world is not None and not callable(world):
         raise TypeError("`world` makes a fresh fake for each run, so give its class or a function")
     if world and "deps" in options:
         raise TypeError("tools get the `world` as `ctx.deps`, so give it or `deps`, not both")
     if effects and not world:
         raise TypeError("`effects` is a function of the `world`, so give that too")
-    if options.get("mcp") is not None:
-        raise TypeError("a simulation reaches no MCP server; give stand-ins in `tools`")

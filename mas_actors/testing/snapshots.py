@@ -1,11 +1,15 @@
 """The state of any object, as flat facts that can be compared and shown."""
 
+import os
 import sys
 from collections import deque
 from collections.abc import Iterator, Mapping, Set
 from enum import Enum
+from inspect import isroutine
 from itertools import zip_longest
-from types import SimpleNamespace
+from logging import Logger
+from pathlib import Path
+from types import ModuleType, SimpleNamespace
 from typing import Any, NamedTuple, TypeAlias
 
 from mas_compiler.text import shorten
@@ -15,6 +19,7 @@ Snapshot: TypeAlias = dict[str, str]
 
 MOST_SHOWN = 4
 WIDTH = 80
+_HIDDEN = "<an opaque "
 
 
 class Change(NamedTuple):
@@ -27,6 +32,11 @@ Changes: TypeAlias = dict[str, Change]
 
 def snapshot(value: object, name: str) -> Snapshot:
     return dict(_facts(value, name, ()))
+
+
+def hidden_in(facts: Snapshot) -> list[str]:
+    """The places whose state could change unseen."""
+    return [place for place, fact in facts.items() if fact.startswith(_HIDDEN)]
 
 
 def changes_between(before: Snapshot, after: Snapshot) -> Changes:
@@ -68,8 +78,20 @@ def _facts(value: Any, place: str, within: tuple[int, ...]) -> Iterator[tuple[st
     if parts is not None:
         for step, part in parts:
             yield from _facts(part, place + step, (*within, id(value)))
-    elif isinstance(value, str | bytes) or " at 0x" not in repr(value):
-        yield place, repr(value)  # A lock, say, shows only its address, which tells nothing.
+    elif not _holds_no_effects(value):
+        yield place, f"{_HIDDEN}{type(value).__name__}>" if _is_opaque(value) else repr(value)
+
+
+def _holds_no_effects(value: object) -> bool:
+    is_lock = hasattr(type(value), "acquire") and hasattr(type(value), "release")
+    return is_lock or isroutine(value) or isinstance(value, type | Logger | ModuleType)
+
+
+def _is_opaque(value: object) -> bool:
+    """Such as a connection, a queue or a mock. A path may lead to any number of effects."""
+    if isinstance(value, Path):
+        return os.path.lexists(value)
+    return repr(value).startswith("<") and not isinstance(value, Enum)
 
 
 def _parts(value: Any) -> list[tuple[str, Any]] | None:
@@ -86,10 +108,8 @@ def _parts(value: Any) -> list[tuple[str, Any]] | None:
     is_pythons = type(value).__module__.partition(".")[0] in sys.stdlib_module_names
     if is_pythons and not isinstance(value, SimpleNamespace):
         return None
-    state = object.__getstate__(value) if _has_attributes(value) else {}
+    if not (hasattr(value, "__dict__") or hasattr(value, "__slots__")):
+        return None
+    state = object.__getstate__(value)
     members = state if isinstance(state, tuple) else (state,)  # Its dict, then its slots.
-    return [(f".{name}", item) for some in members for name, item in (some or {}).items()] or None
-
-
-def _has_attributes(value: object) -> bool:
-    return hasattr(value, "__dict__") or hasattr(value, "__slots__")
+    return [(f".{name}", item) for some in members for name, item in (some or {}).items()]

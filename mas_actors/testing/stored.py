@@ -78,6 +78,7 @@ def export_run(database: Location, run_id: str, file: Location) -> None:
 
 
 def from_file(file: Location) -> StoredRun:
+    __tracebackhide__ = True
     name = os.fspath(file)
     if "://" in name:
         raise TypeError("give the `run_id` of the run to replay from that database")

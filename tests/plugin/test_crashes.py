@@ -4,7 +4,10 @@ import asyncio
 import re
 from collections import Counter
 from dataclasses import dataclass, field
+from pathlib import Path
+from queue import Queue
 from threading import Lock
+from unittest.mock import Mock
 from uuid import uuid4
 
 import pytest
@@ -150,6 +153,15 @@ def elsewhere(order: str) -> str:
 def test_it_never_passes_for_lack_of_sight(crash_everywhere, function, effect, options, lack):
     with pytest.raises(Violation, match=f"tool `pay`.* cannot be seen: {lack}"):
         crash_everywhere(calling(function, effect), "a", **options)
+
+
+@pytest.mark.parametrize("part", [Queue, Mock, Path.cwd])
+def test_a_part_of_the_world_that_hides_its_state_is_refused(crash_everywhere, part):
+    def peek(ctx, order: str) -> str:
+        return "nothing"
+
+    with pytest.raises(Violation, match=re.escape("effects on `world['sent']` cannot be seen")):
+        crash_everywhere(calling(peek, "read"), "a", world=lambda: {"sent": part()})
 
 
 def test_trust_excuses_what_is_unseen_and_nothing_that_is_seen(crash_everywhere):

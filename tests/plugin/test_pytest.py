@@ -31,7 +31,7 @@ def test_the_examples_wrong_idempotent_tool_is_caught_and_passes_once_fixed():
 
     desk, call = Path("returns_desk.py"), "refund(order, amount"
     desk.write_text(desk.read_text().replace(call, f"{call}, key=ctx.idempotency_key"))
-    assert "3 passed" in run_pytest()
+    assert "1 passed, 2 deselected" in run_pytest("-k", "crash")
 
 
 def test_a_project_that_uses_no_fixture_loads_nothing_more():

@@ -134,6 +134,8 @@ def test_a_rejected_reply_is_explained(simulate):
         ({"world": {}}, "fresh fake"),
         ({"world": dict, "deps": {}}, "not both"),
         ({"effects": len}, "give that too"),
+        ({"reply": {}}, "`reply` is unknown"),
+        ({"answers": {}}, "did you mean `answer`"),
         ({"mcp": {}}, "no MCP server"),
         ({"expect": "complete"}, "did you mean `completed`"),
     ],
