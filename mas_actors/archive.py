@@ -279,6 +279,6 @@ def _absences(run: Run, ending: dict[str, Any], spend: dict[str, Any]) -> dict[s
         absent["output"] = "not-run"
     if "absent" in ending.get("error", ()):
         absent["error"] = "redacted"
-    if spend.get("model_calls") and "cost" not in spend:
+    if Spend.of(spend).model_calls and "cost" not in spend:
         absent["cost"] = "not-configured"
     return absent

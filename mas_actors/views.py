@@ -156,13 +156,15 @@ class Spend:
     @classmethod
     def of(cls, counted: dict[str, Any]) -> "Spend":
         """The caps count the calls that a fork has reused, but it spent nothing on those."""
+        spend = cls(**counted)
         if "saved" not in counted:
-            return cls(**counted)
+            return spend
         saved = Saved(**counted["saved"])
-        spend = cls(**counted | {"saved": saved})
-        model_calls = spend.model_calls - saved.model_calls
         return evolve(
-            spend, model_calls=model_calls, tool_calls=spend.tool_calls - saved.tool_calls
+            spend,
+            model_calls=spend.model_calls - saved.model_calls,
+            tool_calls=spend.tool_calls - saved.tool_calls,
+            saved=saved,
         )
 
 

@@ -56,6 +56,8 @@ async def read_ended(run_id: str, archive: Archive, store: Store) -> Source:
     """Raises `Refused` unless all that the run did is known."""
     while True:
         run = await archive.whole_run(run_id)
+        if run.is_held:
+            raise errors.Refused(errors.HELD, f"run {run_id} cannot be forked: {run.note}")
         if run.status not in ENDED:
             message = f"run {run_id} is {run.status}; let it end, or cancel it, before you fork it"
             raise errors.Refused(errors.WRONG_STATUS, message)

@@ -79,13 +79,13 @@ class Console:
         return spread(await self.page.evaluate(FRAMES % each_frame), "ms")
 
     async def longest_hold_up(self, work: Callable[[], Awaitable[object]]) -> str:
-        """The slowest answer of `/healthz` during the work: how long it blocks the event loop."""
+        """The slowest answer of `/` during the work: how long it blocks the event loop."""
         worst = []
         for _ in range(LOADS):
             task, delays = asyncio.ensure_future(work()), []
             while not task.done():
                 began = monotonic()
-                await self.request("/healthz")
+                await self.request("/")
                 delays.append(1000 * (monotonic() - began))
             await task
             worst.append(max(delays))

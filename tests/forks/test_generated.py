@@ -66,13 +66,15 @@ async def test_a_fork_ends_as_its_source_did_and_never_repeats_a_write_unasked(e
             fork = await see_through(engine, await engine.fork(source.id, keep=False, **edit))
             assert not fork.error or fork.error.code != "TMAS2000", (number, edit)
             assert not made & await completed_writes(engine, fork.id), (number, edit)
-            if not edit and source.status == "completed" and is_predictable(source):
+            if not edit and await is_predictable(engine, source):
                 calls = [e async for e in engine.events(fork.id) if e.kind in CALLS]
                 assert (fork.output, calls) == (source.output, []), number
                 free += bool(fork.spend.saved)
     assert free > EXAMPLES / 5
 
 
-def is_predictable(run):
-    """Where one branch's failure cut another short, a fork may get further in that one."""
-    return all(attempt.status != "aborted" for attempt in run.attempts)
+async def is_predictable(engine, run):
+    """A fork may get further in a branch that was cut short, and replays no retry into a cap."""
+    failures = [e.data async for e in engine.events(run.id) if e.kind == "failure.caught"]
+    is_whole = all(attempt.status != "aborted" for attempt in run.attempts)
+    return run.status == "completed" and is_whole and "TMAS2009" not in str(failures)

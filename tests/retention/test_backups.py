@@ -89,7 +89,6 @@ async def test_a_backup_opened_as_the_database_repeats_nothing(either_db, world,
         await assert_held(world, engine, payment)
 
 
-@pytest.mark.xfail(reason="`fork` takes a held run for one that has ended", strict=True)
 async def test_a_held_run_cannot_be_forked(db, world, payment):
     await back_up_and_go_on(world, db, payment)
     async with world.engine("backup.db") as engine:
