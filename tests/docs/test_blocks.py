@@ -3,9 +3,9 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
-import tomllib
 from pathlib import Path
 
 import pytest
@@ -13,6 +13,16 @@ import pytest
 from docs import python, shell
 from docs.manual import BLOCKS, PAGES, blocks, read, save_files
 from mas_actors import Workflow, load
+
+
+def run_python_with(package, source):
+    """In an environment of its own, as the project does not depend on the package."""
+    options = "--isolated", "--no-project", "--python", sys.executable, "--with", package
+    command = "uv", "run", *options, "python", "-c"
+    if not shutil.which("uv") or subprocess.run([*command, ""], capture_output=True).returncode:
+        missing = pytest.fail if os.environ.get("MAS_TEST_NEEDS_PYPI") else pytest.skip
+        missing(f"{package} cannot be fetched")
+    subprocess.run([*command, source], check=True)
 
 
 def check_mail(block):
@@ -27,8 +37,8 @@ def check_json(block):
         Workflow.from_json(value)
 
 
-def check_toml(block):
-    tomllib.loads(block.text)
+def check_lua(block):
+    run_python_with("lupa==2.9", f"import lupa; lupa.LuaRuntime().compile({block.text!r})")
 
 
 def check_shell(block):
@@ -47,7 +57,7 @@ def check_text(block):
 CHECKS = {
     "mail": check_mail,
     "json": check_json,
-    "toml": check_toml,
+    "lua": check_lua,
     "sh": check_shell,
     "text": check_text,
 }
@@ -75,6 +85,17 @@ async def test_a_pages_python_runs(page, module):
             await python.execute("\n" * block.line + block.text, module, f"<{page}>")
 
 
+@pytest.mark.parametrize("page", sorted({b.page for b in BLOCKS if "def test_" in b.text}))
+def test_a_pages_tests_pass(page):
+    save_files(page)
+    Path("test_page.py").write_text("\n".join(b.text for b in blocks(page, "python")), "utf-8")
+    # Loading every plugin that is installed would take longer than the tests.
+    status, output = shell.run(
+        "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 pytest -p mas_actors.pytest_plugin test_page.py"
+    )
+    assert status == 0, output
+
+
 @pytest.mark.parametrize("page", pages_with("console"))
 def test_a_pages_commands_print_what_it_shows(page):
     save_files(page)
@@ -85,9 +106,4 @@ def test_a_pages_commands_print_what_it_shows(page):
 @pytest.mark.parametrize("block", OF_LANGGRAPH, ids=str)
 def test_langgraphs_code_runs_on_the_version_that_the_page_names(block):
     [version] = re.findall(r"LangGraph (\d[\d.]*\d)", read(block.page))
-    options = "--no-project", "--python", sys.executable, "--with", f"langgraph=={version}"
-    command = "uv", "run", "--isolated", *options, "python", "-c"
-    if subprocess.run([*command, ""], capture_output=True).returncode:
-        missing = pytest.fail if os.environ.get("MAS_TEST_NEEDS_PYPI") else pytest.skip
-        missing("LangGraph cannot be fetched")
-    subprocess.run([*command, block.text], check=True)
+    run_python_with(f"langgraph=={version}", block.text)
