@@ -6,6 +6,7 @@ import builtins
 import dis
 import inspect
 import linecache
+import re
 from types import CodeType
 
 from mas_actors import Refused
@@ -23,6 +24,9 @@ async def execute(source, module, name="<block>"):
             await eval(code, vars(module))
         else:
             await asyncio.to_thread(exec, code, vars(module))  # It may start a loop of its own.
+        for program in re.findall(r"^async def (?!test_)(\w+)\(\)", source, re.MULTILINE):
+            if source.count(f"{program}()") == 1:  # The block leaves it to its reader to call.
+                await getattr(module, program)()
     except Refused as refused:
         if refused.code != NO_KEY:
             raise

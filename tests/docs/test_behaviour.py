@@ -9,9 +9,8 @@ from docs import shell
 from docs.manual import blocks, save_files
 from docs.python import execute
 from mas_actors import Engine, RunWaiting
-from support.apis import ApiServer, Turn, calling
 from support.command import started
-from support.model_server import KEY
+from support.model_server import KEY, ModelServer, answer, call
 
 
 def only(page, language):
@@ -31,15 +30,20 @@ async def test_the_readmes_program_is_short_and_returns_its_own_type(module):
 def test_the_tutorials_last_lines_reach_a_model(monkeypatch):
     save_files("docs/tutorial.md")
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    verdict = Turn('{"amount": "42.50", "reason": "It broke."}')
-    with ApiServer("openai", calling("GetOrder", order="A1001"), verdict) as server:
-        price = 'price { input 0.25 output 2.00 } model "'  # No list has one for this host.
-        Path("refund.mail").write_text(Path("refund.mail").read_text().replace('model "', price))
-        mock = f'type openai base_url "{server.base_url}" api_key env("OPENAI_API_KEY")'
-        lines = blocks("docs/tutorial.md", "sh")[-1].text
-        assert lines.count("type openai") == 1
-        lines = lines.replace("type openai", mock.replace("/", r"\/")).replace("your-key", KEY)
-        status, output = shell.run(lines)
+    # No list has a price for the mock's host.
+    price = 'price { input 0.25 output 2.00 } model "'
+    Path("refund.mail").write_text(Path("refund.mail").read_text().replace('model "', price))
+    lines = blocks("docs/tutorial.md", "sh")[-1].text.replace("your-key", KEY)
+    assert lines.count("type openai") == 1
+
+    def check(path, headers, body):
+        if (headers["Authorization"], body["model"]) != (f"Bearer {KEY}", "gpt-5-mini"):
+            yield "the wrong key or model"
+
+    verdict = answer({"amount": "42.50", "reason": "It broke."})
+    with ModelServer(call("GetOrder", order="A1001"), verdict, check=check) as server:
+        mock = f'type openai base_url "{server.url}" api_key env("OPENAI_API_KEY") stream false'
+        status, output = shell.run(lines.replace("type openai", mock.replace("/", r"\/")))
     assert status == 3, output
     assert "Refund 42.50? It broke." in output
 

@@ -78,22 +78,18 @@ def test_a_block_passes_its_languages_check(block):
 
 
 @pytest.mark.parametrize("page", pages_with("python"))
-async def test_a_pages_python_runs(page, module):
+async def test_a_pages_python_runs_and_its_tests_pass(page, module):
     save_files(page)
-    for block in blocks(page, "python"):
-        if block not in OF_LANGGRAPH:
-            await python.execute("\n" * block.line + block.text, module, f"<{page}>")
-
-
-@pytest.mark.parametrize("page", sorted({b.page for b in BLOCKS if "def test_" in b.text}))
-def test_a_pages_tests_pass(page):
-    save_files(page)
-    Path("test_page.py").write_text("\n".join(b.text for b in blocks(page, "python")), "utf-8")
-    # Loading every plugin that is installed would take longer than the tests.
-    status, output = shell.run(
-        "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 pytest -p mas_actors.pytest_plugin test_page.py"
-    )
-    assert status == 0, output
+    ours = [block for block in blocks(page, "python") if block not in OF_LANGGRAPH]
+    for block in ours:
+        await python.execute("\n" * block.line + block.text, module, f"<{page}>")
+    if any(name.startswith("test_") for name in vars(module)):
+        Path("test_page.py").write_text("\n".join(block.text for block in ours), "utf-8")
+        # Loading every plugin that is installed would take longer than the tests.
+        status, output = shell.run(
+            "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 pytest -p mas_actors.pytest_plugin test_page.py"
+        )
+        assert status == 0, output
 
 
 @pytest.mark.parametrize("page", pages_with("console"))

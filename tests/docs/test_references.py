@@ -140,7 +140,6 @@ def test_the_error_codes_listed_are_those_in_the_source():
     assert set(codes_listed()) == found_in_sources(r"\b(?:TMAS\d{4}|MAIL(?:-[A-Z0-9]+)+)")
 
 
-@pytest.mark.xfail(reason="docs/http.md gives these refusals by status alone", strict=False)
 def test_the_http_apis_own_error_codes_are_listed():
     codes = found_in_sources(r'_refusal\(\s*[\w.]+, "([-a-z]+)"')
     assert codes
