@@ -41,3 +41,7 @@ def __getattr__(name: str) -> Any:
         if name in api.__all__ or name == "__all__":
             return getattr(api, name)
     raise AttributeError(f"module 'mas_actors' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return list(import_module("mas_actors.api").__all__)

@@ -1,4 +1,5 @@
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -45,7 +46,8 @@ def test_a_complaint_survives_a_kill_and_is_paid_once(tmp_path):
         assert "&lt;script&gt;broken" in browser.get("/staff/t0ken").text
         assert browser.get("/staff/guess").status_code == 404
         assert browser.get("/mas/v1/runs").status_code == 401
-        decision = {"run": "refund-A1001", "decision": "Approve", "amount": "20.00"}
+        hidden = re.findall(r'hidden name=(\w+) value="(.*)"', browser.get("/staff/t0ken").text)
+        decision = dict(hidden) | {"decision": "Approve", "amount": "20.00"}
         browser.post("/staff/t0ken", data=decision)
         page_with(browser, "/refunds/refund-A1001", "We have refunded 20.00")
         assert "We have refunded" in browser.post("/", data=complaint).text

@@ -69,7 +69,8 @@ async def progress(request: Request) -> Response:
 async def inbox(request: Request) -> Response:
     if request.method == "POST":
         form = await form_of(request)
-        await engine.respond(form.pop("run", ""), form, by="staff")
+        run_id, path = form.pop("run", ""), form.pop("path", "")
+        await engine.respond(run_id, form, path, by="staff")
         return RedirectResponse(STAFF, 303)
     cards = []
     for summary in await engine.runs(status="waiting_for_input", workflow=REFUND.name):
@@ -84,6 +85,7 @@ def card(run_id: str, question: Pending) -> str:
   <h2>{escape(question.prompt or "")}</h2>
   <blockquote>{escape(question.context["complaint"])}</blockquote>
   <input type=hidden name=run value="{escape(run_id)}">
+  <input type=hidden name=path value="{escape(question.path)}">
   <label>Only part of it: <input name=amount size=8></label>
   <button name=decision value=Approve>Approve</button>
   <button name=decision value=Decline>Decline</button>

@@ -25,6 +25,8 @@ def resume_command(run_id: str) -> str:
     if given.get("mcp"):
         options += ["--mcp", given["mcp"]]
     rest = "" if options else " [--tools FILE]"
+    if "script" not in given:
+        rest += " [--script FILE]"
     if given.get("script"):
         options += ["--script", given["script"]]
     return command("resume", run_id, *options) + rest

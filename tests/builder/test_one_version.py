@@ -6,7 +6,7 @@ import jsonschema
 import pytest
 
 from builder import everything, waiting
-from mas_actors import Engine, Workflow, load
+from mas_actors import Engine, Limits, Workflow, load
 from support import ROOT
 
 HERE = Path(__file__).parent
@@ -59,3 +59,8 @@ def test_the_published_schema_takes_documents_and_refuses_unknown_members():
     document["tools"]["charge"]["colour"] = "red"
     with pytest.raises(jsonschema.ValidationError, match="colour"):
         jsonschema.validate(document, schema)
+
+
+@pytest.mark.parametrize("cost", [0.5, Decimal("0.5")])
+def test_a_cap_on_cost_may_be_given_as_a_number(cost):
+    assert Limits(cost=cost) == Limits(cost="0.5")

@@ -70,7 +70,7 @@ def test_a_python_workflow_goes_on_by_the_commands_that_are_suggested():
     assert waiting.status == 3
     sent = mas(*shlex.split(waiting.stderr.splitlines()[-1].replace("…", "ann"))[1:])
     suggested = sent.stderr.partition("mas-actors")[2]
-    resume = suggested.replace("[--tools FILE]", "--tools greeting.py:welcome")
+    resume = suggested.replace("[--tools FILE] [--script FILE]", "--tools greeting.py:welcome")
     assert mas(*shlex.split(resume)).json == {"text": "hello ann"}
     assert mas("prune", "--older-than", "0s", "--db", "my runs.db").json == {"pruned": 1}
 

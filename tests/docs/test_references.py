@@ -101,8 +101,6 @@ def test_a_command_is_described_with_its_options(name):
     described = code_words(rows) | {"--db"}  # That is described once, for all.
     options = [option.opts for option in COMMANDS[name].params if isinstance(option, click.Option)]
     missing = [spellings[0] for spellings in options if described.isdisjoint(spellings)]
-    if (name, missing) == ("resolve", ["--by"]):
-        pytest.xfail("docs/cli.md lacks `resolve --by`")
     assert missing == []
 
 

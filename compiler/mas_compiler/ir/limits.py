@@ -3,9 +3,9 @@
 import re
 from collections.abc import Mapping
 from decimal import Decimal
-from typing import TypeAlias
+from typing import TypeAlias, cast
 
-from attrs import frozen
+from attrs import field, frozen
 
 from mas_compiler.ir.part import Part, members_of
 
@@ -27,6 +27,13 @@ _DURATION = re.compile(r"([0-9]{1,9}(?:\.[0-9]{1,9})?)(ms|s|m|h|d)")
 _AMOUNT = re.compile(r"[0-9]{1,15}(\.[0-9]{1,15})?")
 
 
+def as_amount(given: str | float | Decimal | None) -> str | None:
+    """In Python, money may be a number. What is neither is left for the validator to name."""
+    if type(given) in (int, float, Decimal):
+        return format(Decimal(str(given)), "f")
+    return cast(str | None, given)
+
+
 @frozen(kw_only=True)
 class Limits(Part):
     """The caps that a scope declares. `time` is a duration (`"10m"`), `cost` a decimal."""
@@ -38,7 +45,7 @@ class Limits(Part):
     concurrency: int | None = None
     trace_bytes: int | None = None
     tokens: int | None = None
-    cost: str | None = None
+    cost: str | None = field(default=None, converter=as_amount)
     tool_rounds: int | None = None
     context_chars: int | None = None
     fan_out: int | None = None
