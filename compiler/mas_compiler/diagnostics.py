@@ -15,6 +15,7 @@ MOST_SUGGESTIONS = 25
 # Past this many errors, what is being read is no program, and reading stops.
 MOST_ERRORS = 1000
 LONGEST_COMPARED = 200
+_LIKENESS = 0.7
 
 
 @frozen(eq=False)
@@ -116,8 +117,17 @@ def suggest(name: str, known: Iterable[str], otherwise: str) -> str:
     """A hint that offers the nearest known name, if one is near enough to be a typo."""
     from difflib import get_close_matches
 
+    typed = name[:LONGEST_COMPARED].casefold()
     spellings = {candidate.casefold(): candidate for candidate in known}
-    close = get_close_matches(name[:LONGEST_COMPARED].casefold(), spellings, n=1, cutoff=0.7)
+    its_letters = dict.fromkeys(map(ord, typed))
+
+    def could_be_meant(spelling: str) -> bool:
+        """Most names share too few letters with it, which is far quicker to see."""
+        shared = len(spelling) - len(spelling.translate(its_letters))
+        return 2 * shared / (len(spelling) + len(typed) or 1) >= _LIKENESS
+
+    plausible = filter(could_be_meant, spellings)
+    close = get_close_matches(typed, plausible, n=1, cutoff=_LIKENESS)
     return f"did you mean `{spellings[close[0]]}`?" if close else otherwise
 
 

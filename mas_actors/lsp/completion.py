@@ -42,6 +42,7 @@ class _ProbingLoader(EditorLoader):
     def __init__(self, project: Project, path: str, offset: int) -> None:
         super().__init__(project.read, project.files)
         self.probe: Probe | None = None
+        self.typed = ""
         self._place = path, offset
 
     def parse(self, source: Source, room: int) -> syntax.File:
@@ -51,6 +52,7 @@ class _ProbingLoader(EditorLoader):
             edited = self._files[path]
             if (after := _tokens_before(edited.tokens, offset)) is not None:
                 self.probe = Probe(edited, after)
+                self.typed = source.text[edited.tokens[after].start : offset]
                 return self.probe.file
         return file
 
@@ -68,6 +70,7 @@ class _ProbeNotes(Notes):
 
 
 def offers_at(project: Project, path: str, offset: int) -> list[Offer]:
+    """Those that begin as the word that is being typed come first."""
     loader, notes = _ProbingLoader(project, path, offset), _ProbeNotes()
     analysis = Analysis(path, loader, notes)
     if loader.probe is None or path not in analysis.modules:
@@ -75,7 +78,8 @@ def offers_at(project: Project, path: str, offset: int) -> list[Offer]:
     offers: dict[str, Offer] = {}
     for offer in _offers(loader.probe, notes, analysis):
         offers.setdefault(offer.label, offer)
-    return list(offers.values())
+    typed = loader.typed.casefold()
+    return sorted(offers.values(), key=lambda offer: not offer.label.casefold().startswith(typed))
 
 
 def _tokens_before(tokens: list[Token], offset: int) -> int | None:

@@ -17,6 +17,7 @@ from mas_compiler.diagnostics import MOST_ERRORS, Diagnostic, Source, Span
 from mas_compiler.text import storable
 
 NAME = "mas-actors"
+MOST_OFFERS = 200
 # Long enough to read what else has been sent: a later edit, or a request that someone waits for.
 _SETTLING_S = 0.005
 _IDLE_S = 2
@@ -30,6 +31,10 @@ class Server(LanguageServer):
         self._published: dict[str, list[types.Diagnostic]] = {}
         self._edited: dict[str, Text] = {}
         self._timer: asyncio.TimerHandle | None = None
+
+    @property
+    def _encoding(self) -> str:
+        return self.workspace.position_encoding or types.PositionEncodingKind.Utf16
 
     def edit(self, uri: str, version: int) -> None:
         text = Text.edited(uri, self.workspace.get_text_document(uri).source, version)
@@ -48,7 +53,7 @@ class Server(LanguageServer):
 
     def place(self, uri: str, position: types.Position) -> tuple[Text, int] | None:
         text = self.project.opened(path_of(uri))
-        return (text, text.offset(position, self.workspace.position_codec)) if text else None
+        return (text, text.offset(position, self._encoding)) if text else None
 
     def meaning(self, uri: str, position: types.Position) -> Meaning | None:
         if (place := self.place(uri, position)) and (found := self.project.find(place[0])):
@@ -57,7 +62,7 @@ class Server(LanguageServer):
 
     def location(self, span: Span) -> types.Location:
         text = self.project.text_of(span.source)
-        return types.Location(text.uri, text.range(span, self.workspace.position_codec))
+        return types.Location(text.uri, text.range(span, self._encoding))
 
     def _publish(self) -> None:
         """For each file that was edited, and each whose errors have changed."""
@@ -83,7 +88,7 @@ class Server(LanguageServer):
             text = self.project.text_of(source)
             found[text.uri] = [
                 types.Diagnostic(
-                    range=text.range(span, self.workspace.position_codec),
+                    range=text.range(span, self._encoding),
                     message=storable(f"{error.message}\nhint: {error.hint}"),
                     severity=types.DiagnosticSeverity.Error,
                     code=error.code,
@@ -128,18 +133,19 @@ def _definition(server: Server, params: types.DefinitionParams) -> list[types.Lo
     return [server.location(span) for span in meaning.definitions] if meaning else None
 
 
-def _complete(server: Server, params: types.CompletionParams) -> list[types.CompletionItem]:
+def _complete(server: Server, params: types.CompletionParams) -> types.CompletionList:
     place = server.place(params.text_document.uri, params.position)
     offers = offers_at(server.project, place[0].path, place[1]) if place else []
-    return [
+    items = [
         types.CompletionItem(
             label=offer.label,
             kind=offer.kind,
             detail=offer.detail,
             documentation=offer.description and storable(offer.description),
         )
-        for offer in offers
+        for offer in offers[:MOST_OFFERS]
     ]
+    return types.CompletionList(is_incomplete=len(offers) > MOST_OFFERS, items=items)
 
 
 def serve() -> None:

@@ -6,12 +6,12 @@ from functools import cached_property
 from attrs import frozen
 from lsprotocol import types
 from pygls.uris import from_fs_path, to_fs_path
-from pygls.workspace import PositionCodec
 
 from mas_compiler.diagnostics import Source, Span
 from mas_compiler.text import with_line_feeds
 
 _BOM = "\ufeff"
+_CODECS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32-le", 4)}
 
 
 @frozen
@@ -40,25 +40,30 @@ class Text:
     def _lines(self) -> Source:
         return Source(self.path, self.shown)
 
-    def offset(self, position: types.Position, codec: PositionCodec) -> int:
+    def offset(self, position: types.Position, encoding: str) -> int:
         """pygls cannot do this, because it also breaks lines at form feeds and U+2028."""
         starts = self._lines.line_starts
         if position.line >= len(starts):
             return len(self.shown)
         start = starts[position.line]
         ends = range(start, Span(self._lines, start, start).to_line_end().end + 1)
-        count = codec.client_num_units
-        after = bisect_right(ends, position.character, key=lambda end: count(self.shown[start:end]))
+        after = bisect_right(
+            ends, position.character, key=lambda end: _units(self.shown[start:end], encoding)
+        )
         return ends[after - 1]
 
-    def range(self, span: Span, codec: PositionCodec) -> types.Range:
-        return types.Range(self._position(span.start, codec), self._position(span.end, codec))
+    def range(self, span: Span, encoding: str) -> types.Range:
+        return types.Range(self._position(span.start, encoding), self._position(span.end, encoding))
 
-    def _position(self, offset: int, codec: PositionCodec) -> types.Position:
+    def _position(self, offset: int, encoding: str) -> types.Position:
         place = Span(self._lines, offset, offset)
         before = self.shown[offset - place.column + 1 : offset]
-        units = len(before) if before.isascii() else codec.client_num_units(before)
-        return types.Position(place.line - 1, units)
+        return types.Position(place.line - 1, _units(before, encoding))
+
+
+def _units(text: str, encoding: str) -> int:
+    codec, width = _CODECS[encoding]
+    return len(text.encode(codec, "surrogatepass")) // width
 
 
 def path_of(uri: str) -> str:

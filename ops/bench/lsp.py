@@ -1,8 +1,8 @@
 """Times `mas-actors lsp` through a real client over stdio, on projects of 2,000 lines.
 
 At places picked by a seed, it types a line key by key and waits for the diagnostics of each
-edit. After the dot it asks for completion at once, as an editor does. It also asks for the hover
-and the definition of words all over the file. Arguments name the projects to run.
+edit. At the start of a name and after a dot it asks for completion at once, as an editor does. It
+also asks for the hover and the definition of words all over the file. Arguments name the projects.
 """
 
 import asyncio
@@ -114,15 +114,15 @@ async def type_a_line(editor: Editor, file: Path, random: Random) -> None:
     lines = file.read_text("utf-8").split("\n")
     at = random.choice([number for number, line in enumerate(lines) if ITEM.match(line)])
     for length in range(1, len(TYPED) + 1):
-        is_dot = TYPED[length - 1] == "."
-        async with editor.timing("completion" if is_dot else "diagnostics"):
+        asks = TYPED[:length].endswith(("= r", "."))
+        async with editor.timing("completion" if asks else "diagnostics"):
             editor.change(file, [*lines[:at], TYPED[:length], *lines[at:]])
-            if is_dot:
+            if asks:
                 params = types.CompletionParams(**place(file, at, length))
-                assert await editor.text_document_completion_async(params)
+                assert (await editor.text_document_completion_async(params)).items
             else:
                 errors = await editor.errors()
-        if is_dot:
+        if asks:
             assert await editor.errors()
     assert not errors, lines[at]
     editor.change(file, lines)

@@ -65,6 +65,7 @@ MISTAKES = [
     ("PARSE", 'text: "hello"', 'text §= "hello"'),
     ("PARSE", '"hello" }\n    save', '"hello"\n    §save'),
     ("PARSE", "save as one", "save as one§;"),
+    ("PARSE", "  finish with", "  let x = input.\n  §finish with"),
     ("PARSE", "save as one", "save §one"),
     ("PARSE", "    save as one\n  }", "  §}"),
     ("PARSE", "save as one\n  }\n  if", "save as one\n  §if"),

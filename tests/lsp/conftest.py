@@ -2,6 +2,7 @@ import asyncio
 import itertools
 import re
 import sys
+from contextlib import asynccontextmanager
 
 import pytest_asyncio
 from lsprotocol import types
@@ -114,7 +115,7 @@ class Editor:
     async def offers(self, text, name="main.mail"):
         params = types.CompletionParams(**self._place(text, name))
         found = await self.client.text_document_completion_async(params)
-        return {item.label: item for item in found}
+        return {item.label: item for item in found.items}
 
 
 def recording_client():
@@ -134,15 +135,27 @@ def recording_client():
     return client
 
 
-@pytest_asyncio.fixture(scope="module", loop_scope="module")
-async def client():
+@asynccontextmanager
+async def session_of(editor_name):
     client = await ClientServerConfig(SERVER, client_factory=recording_client).start()
-    capabilities = client_capabilities("visual-studio-code")
+    capabilities = client_capabilities(editor_name)
     await client.initialize_session(types.InitializeParams(capabilities))
     yield client
     await client.shutdown_session()
     await client.stop()
     assert client.messages == []
+
+
+@pytest_asyncio.fixture(scope="module", loop_scope="module")
+async def client():
+    async with session_of("visual-studio-code") as client:
+        yield client
+
+
+@pytest_asyncio.fixture(loop_scope="module")
+async def neovim(tmp_path):
+    async with session_of("neovim@v0.11.0") as client:
+        yield Editor(client, tmp_path)
 
 
 @pytest_asyncio.fixture(loop_scope="module")

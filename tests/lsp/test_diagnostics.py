@@ -5,6 +5,7 @@ from lsprotocol import types
 
 from inputs.mutation import chances, torn
 from mas_actors import CompileError, load
+from mas_compiler.mail.cursor import DECLARATIONS
 from support import EXAMPLES
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
@@ -92,6 +93,13 @@ async def test_places_are_counted_as_the_editor_counts_them(editor, line_break, 
     assert await editor.definitions(use) == [("main.mail", lines[2].removeprefix("\tlet "))]
 
 
+async def test_an_editor_that_counts_bytes_is_told_bytes(neovim):
+    before = 'workflow W { input Int output String finish with "😀é" + '
+    await neovim.type(before + "oops }")
+    [error] = neovim.client.diagnostics[neovim.uri("main.mail")]
+    assert error.range.start.character == len(before.encode())
+
+
 async def test_a_saved_import_may_have_a_mark_and_crlf(editor):
     editor.save(LIBRARY, "\ufeff// 😀\r\nschema Order { id: String  𠮷: Nope }\r\n")
     assert await editor.type(MAIN) == [(LIBRARY, "MAIL-E002", "Nope")]
@@ -101,8 +109,8 @@ async def test_a_saved_import_may_have_a_mark_and_crlf(editor):
 async def test_what_is_no_program_is_answered(editor, text):
     await editor.type(text)
     assert await editor.definitions(text + "§") == []
-    assert "ud800" not in ascii(await editor.hover(text.replace("S", "§S")))
-    assert "Order" not in await editor.offers(text + "§")
+    assert await editor.hover(text + "§") is None
+    assert set(await editor.offers(text + "§")) <= {"import", *DECLARATIONS}
     assert await editor.type(TYPES) == []
 
 

@@ -96,6 +96,10 @@ async def test_hover_shows_the_effect_even_where_it_is_the_default(editor):
     assert "effect effectful" in await editor.hover(at("Shop.§Pay"))
 
 
+async def test_half_a_surrogate_pair_is_replaced(editor):
+    assert "/// \ufffd\n" in await editor.hover("/// \ud800\nschema §S {}")
+
+
 async def test_a_keyword_has_no_hover(editor):
     assert await editor.hover(at("§switch")) is None
 
@@ -180,6 +184,13 @@ async def test_completion_offers_the_names_in_scope_with_their_types(editor):
     offers = await editor.offers(typing("let x = §"))
     assert {"orders", "fee", "big", "turns"} <= set(offers)
     assert not {"key", "found", "n", "error"} & set(offers)
+
+
+async def test_a_long_list_is_cut_to_what_begins_with_the_typed_word(editor):
+    lines = "".join(f"let name{number} = 1\n" for number in range(300))
+    offers = await editor.offers(typing(lines + "let x = Tu§"))
+    assert len(offers) == 200
+    assert next(iter(offers)) == "turns"
 
 
 async def test_a_field_is_offered_with_its_type_and_description(editor):

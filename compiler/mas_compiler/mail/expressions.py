@@ -147,6 +147,8 @@ class _Parser:
         value = self._primary()
         while step := cursor.accept(".", "["):
             if step.text == ".":
+                if _at_next_clause(cursor):
+                    raise cursor.unexpected("a field's name", "write one after the dot")
                 field = cursor.need("word", "a field's name").text
                 value = ir.Get(value, field, origin=cursor.since(first))
             else:

@@ -44,17 +44,22 @@ class Binding(NamedTuple):
 class Scope:
     """The bindings at one point of a module. `own` has those that were made in this scope."""
 
-    def __init__(self, module: Module, problems: list[Diagnostic], observer: Observer) -> None:
+    def __init__(
+        self,
+        module: Module,
+        problems: list[Diagnostic],
+        observer: Observer,
+        outer: "Scope | None" = None,
+    ) -> None:
         self._module = module
         self._problems = problems
         self._observer = observer
-        self._outer: Scope | None = None
-        self.history = History()
+        self._outer = outer
+        self.history: History = outer.history if outer else History()
         self.own: dict[str, Binding] = {}
 
     def nested(self, variables: Iterable[str] = ()) -> "Scope":
-        inner = Scope(self._module, self._problems, self._observer)
-        inner._outer, inner.history = self, self.history
+        inner = Scope(self._module, self._problems, self._observer, self)
         inner.own = {name: Binding(ir.Variable(name)) for name in variables}
         return inner
 

@@ -239,7 +239,7 @@ class BodyChecker:
         return typer.merge(results, "the branches")
 
     def _loop(self, node: ir.Loop, typer: Typer, place: _Place) -> ir.Type:
-        self._at_least_one(node, "max", node.max)
+        self._findings.check_at_least(1, node, "max", rule=Rule.LOOP)
         check_type(node.output, self._findings)
         self._parameters(node.params, typer, Rule.TYPE)
         names = place.names.binding({param.name: param.type for param in node.params})
@@ -250,8 +250,7 @@ class BodyChecker:
         return node.output
 
     def _each(self, node: ir.Each, typer: Typer, place: _Place) -> ir.Type:
-        self._at_least_one(node, "max", node.max)
-        self._at_least_one(node, "concurrency", node.concurrency)
+        self._findings.check_at_least(1, node, "max", "concurrency", rule=Rule.LOOP)
         item = typer.item_type(node.over)
         self._findings.observer.typed(node.body, item)
         inside = _Place(place.names).binding(node.variable, item)
@@ -267,11 +266,6 @@ class BodyChecker:
             check_type(param.type, self._findings)
             self._findings.observer.typed(param, param.type)
             typer.expect(param.initial, param.type, f"the first value of `{param.name}`", rule)
-
-    def _at_least_one(self, node: ir.Node, member: str, value: int) -> None:
-        if value < 1:
-            message = f"`{member}` must be at least 1"
-            self._findings.report(Rule.LOOP, node, message, "raise it", f"/{member}")
 
     def _refuse_filter(self, end: ir.Yield) -> None:
         if end.when:

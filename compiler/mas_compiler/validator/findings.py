@@ -118,11 +118,13 @@ class Findings:
             hint = "use 1 to 200 characters, with no space, slash or bracket"
             self.report(Rule.SHAPE, subject, f"`{name}` cannot be a name", hint, member)
 
-    def check_at_least(self, least: int, subject: ir.Part, *members: str) -> None:
+    def check_at_least(
+        self, least: int, subject: ir.Part, *members: str, rule: Rule = Rule.CAP
+    ) -> None:
         for member in members:
             if (count := getattr(subject, member)) is not None and count < least:
                 message = f"`{member}` must be at least {least}"
-                self.report(Rule.CAP, subject, message, "raise it", f"/{member}")
+                self.report(rule, subject, message, "raise it", f"/{member}")
 
     def check_unique(
         self,
