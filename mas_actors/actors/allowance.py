@@ -32,6 +32,7 @@ class Allowance(Reservation):
         "_conversation",
         "_cost",
         "_doubt",
+        "_has_overrun",
         "_is_short",
         "_is_unbounded",
         "_kept",
@@ -54,7 +55,7 @@ class Allowance(Reservation):
             for cap in ("tokens", "cost")
             if cap in account.caps and (cap == "tokens" or model.tariff)
         ]
-        self._is_short = self._is_unbounded = False
+        self._is_short = self._is_unbounded = self._has_overrun = False
         self._doubt = 0
         self._kept: list[tuple[Traffic, str, Decimal]] = []
         self._tokens = 0
@@ -73,7 +74,14 @@ class Allowance(Reservation):
         """Replaces what was reserved."""
         if tokens:
             self._judge(tokens, cost)
+        self._has_overrun = tokens > self._tokens or (cost or 0) > (self._cost or 0)
         self._charge(tokens, cost)
+
+    def check_caps(self, path: str) -> None:
+        """Raises `CapSpent` if the bill took a cap past its end."""
+        for account, cap in self._metered if self._has_overrun else ():
+            if Decimal(account.spent[cap]) > Decimal(str(account.caps[cap])):
+                raise account.passed(cap, path, self._model.provider)
 
     def refund(self) -> None:
         super().refund()

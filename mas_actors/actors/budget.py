@@ -74,6 +74,15 @@ class Account:
         return self.spent_out("time", self.path)
 
     def spent_out(self, cap: str, path: str, short_by: float = 0) -> CapSpent:
+        state = "has too little left for a request" if cap in ("tokens", "cost") else "is spent"
+        return self._failure(cap, path, state, short_by)
+
+    def passed(self, cap: str, path: str, provider: str) -> CapSpent:
+        spent = float(self.spent[cap])
+        cause = f"provider `{provider}` billed more than was reserved"
+        return self._failure(cap, path, f"was passed, at {spell_cap(cap, spent)}: {cause}", spent)
+
+    def _failure(self, cap: str, path: str, state: str, short_by: float) -> CapSpent:
         value = self.caps[cap]
         if self.ceilings.get(cap) == value:
             whose, remedy = "the host's", "raise it in the engine's `limits`"
@@ -81,7 +90,6 @@ class Account:
             whose = f"`{self.path}`'s" if self.path else "the run's"
             more = spell_cap(cap, value + max(value, short_by) or 1)
             remedy = f"resume with `--limit {cap}={more}`, or declare `limits {{ {cap} {more} }}`"
-        state = "has too little left for a request" if cap in ("tokens", "cost") else "is spent"
         message = f"{whose} cap `{cap}` of {spell_cap(cap, value)} {state}; {remedy}"
         return CapSpent(message, path, cap, self)
 

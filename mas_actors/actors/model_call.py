@@ -102,6 +102,7 @@ class ModelCall:
         scope.budget.keep(record)
         for warning in reply.warnings:
             journal.note("warning", path, warning, code="MAIL-WARN")
+        self._allowance.check_caps(path)
         return record
 
     def _intent(self) -> dict[str, Any]:

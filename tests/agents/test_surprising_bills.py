@@ -6,7 +6,7 @@ from random import Random
 
 import pytest
 
-from mas_actors import Engine, ModelReply, RunFailed, Usage
+from mas_actors import Engine, ModelReply, RunFailed, ToolCall, Usage
 from mas_actors.testing import Simulation
 from support.clients import Model, said_by_user
 
@@ -132,6 +132,21 @@ async def test_a_client_that_ignores_the_limit_passes_the_cap_by_one_request(cro
 async def test_a_client_that_bills_above_the_price_passes_the_cap_by_one_request(crowds, db):
     spend = await overrun(db, crowds("cost 0.10"), texts(), Gateway(cost=Decimal("0.03")))
     assert spend.cost == "0.12"
+
+
+@pytest.mark.parametrize(("cap", "spent"), [("tokens 1000", "9010"), ("cost 0.001", "0.00901")])
+@pytest.mark.parametrize("calls", [(), (ToolCall("Look"),)], ids=["answer", "tool call"])
+async def test_a_bill_past_the_cap_stops_the_run_and_its_reply_is_kept(
+    solo, engine_with, cap, spent, calls
+):
+    replies = [ModelReply("ok", calls, Usage(9000, 10)), ModelReply("ok", usage=Usage(1, 1))]
+    model = Model(lambda _: replies.pop(0))
+    async with engine_with(model) as engine:
+        with pytest.raises(RunFailed, match=f"was passed, at {spent}: provider `Main`") as failed:
+            await engine.run(solo("price { input 1 output 1 }", limits=cap), "hi", run_id="r1")
+        assert (failed.value.code, (await engine.spend("r1")).tool_calls) == ("TMAS2009", 0)
+        assert await engine.resume("r1", limits={cap.split()[0]: CAP}) == "ok"
+    assert len(model.requests) == 1 + len(calls)
 
 
 def test_first_requests_go_together_with_no_cap(crowds):
