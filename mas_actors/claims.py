@@ -6,12 +6,12 @@ A claim is only the first commit of the run's new owner. It lands if no other ha
 import orjson
 from attrs import asdict
 
-from mas_actors.actors.budget import without_indexes
 from mas_actors.actors.inbox import Inbox
 from mas_actors.actors.scope import Host, RunState
 from mas_actors.binding import Bindings
 from mas_actors.journal.events import Event
 from mas_actors.journal.journal import Journal
+from mas_actors.journal.paths import without_indexes
 from mas_actors.submission import Submission
 from mas_actors.surroundings import SURROUNDINGS
 from mas_stores import Creation, Run, StoreError, Transition

@@ -1,23 +1,16 @@
 """Budget tokens. What a scope spends is charged to every account from it up to the run."""
 
 import asyncio
-import re
 from collections import Counter
 from decimal import Decimal
 from math import inf
 
 from mas_actors.actors.outcomes import CapSpent
+from mas_actors.journal.paths import without_indexes
 from mas_actors.journal.totals import Spend, Totals
 from mas_actors.latch import Latch
 from mas_compiler.ir.limits import Caps, spell_cap
 from mas_compiler.jsontext import encode_json
-
-_INDEXES = re.compile(r"\[[0-9]+\]")
-
-
-def without_indexes(path: str) -> str:
-    """The same for every iteration and item, so that one top-up serves them all."""
-    return _INDEXES.sub("", path)
 
 
 class Traffic:

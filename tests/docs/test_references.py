@@ -99,7 +99,8 @@ def test_a_command_is_described_with_its_options(name):
     rows = rows_of(name, read("docs/cli.md"))
     assert rows
     described = code_words(rows) | {"--db"}  # That is described once, for all.
-    options = [option.opts for option in COMMANDS[name].params if isinstance(option, click.Option)]
+    given = [option for option in COMMANDS[name].params if isinstance(option, click.Option)]
+    options = [option.opts for option in given if not option.hidden]
     missing = [spellings[0] for spellings in options if described.isdisjoint(spellings)]
     assert missing == []
 
