@@ -42,7 +42,9 @@ class Notes(Observer):
 
 
 def last_word(span: Span | None) -> Span | None:
-    return last_word(span.last) if isinstance(span, Stretch) else span
+    while type(span) is Stretch:
+        span = span.last
+    return span
 
 
 def sites_of(binding: Binding) -> Iterator[Span]:

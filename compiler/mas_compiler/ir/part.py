@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import cache
 from operator import attrgetter
 from types import NoneType
-from typing import Any, ClassVar, TypeVar, cast
+from typing import Any, ClassVar, Literal, TypeVar, cast, get_origin
 
 import attrs
 from attrs import field, frozen
@@ -64,12 +64,13 @@ def _content_getter(cls: type[Part]) -> Callable[[object], object]:
 
 @per_class
 def _nesting_members(cls: type[Part]) -> tuple[str, ...]:
-    return tuple(m.name for m in members_of(cls) if m.type not in _SCALAR_ANNOTATIONS)
+    not_scalar = (m for m in members_of(cls) if m.type not in _SCALAR_ANNOTATIONS)
+    return tuple(m.name for m in not_scalar if get_origin(m.type) is not Literal)
 
 
 @per_class
 def _setters(cls: type[Part]) -> tuple[tuple[str, Callable[[Part, object], None]], ...]:
-    """Parts have no validators, so a copy can fill its slots directly, in a third of the time."""
+    """Parts have no validators, so a copy can fill its slots directly, which is quicker."""
     return tuple((m.name, getattr(cls, m.name).__set__) for m in members_of(cls))
 
 

@@ -59,7 +59,7 @@ class RememberingCursor(Cursor):
 
 
 class EditedFile:
-    """Its methods raise `CompileError` as `tokenize` does, and then leave it as it was."""
+    """Raises `CompileError` where `tokenize` would. A revision that does so changes nothing."""
 
     def __init__(self, source: Source, room: int) -> None:
         self.source = source

@@ -39,9 +39,10 @@ def parse_items(cursor: Cursor) -> syntax.Items:
 
 
 def _at_block_end(cursor: Cursor) -> bool:
-    next_block = cursor.peek().text in ("else", "catch") and cursor.peek(1).text != ":"
-    lacks_brace = next_block or cursor.at_declaration()
-    return cursor.at(*_BLOCK_ENDS) or cursor.peek().kind == "end" or lacks_brace
+    token = cursor.peek()
+    starts_next_block = token.text in ("else", "catch") and cursor.at(token.text)
+    lacks_brace = starts_next_block or cursor.at_declaration()
+    return cursor.at(*_BLOCK_ENDS) or token.kind == "end" or lacks_brace
 
 
 def _item(cursor: Cursor) -> syntax.Item:

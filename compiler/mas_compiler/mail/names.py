@@ -117,10 +117,9 @@ class Scope:
             return self._unknown(variable)
         bound = binding.value
         if isinstance(bound, ir.Result):
+            # By far the commonest, so it is spared the general way.
             return ir.Result(bound.node, origin=variable.origin)
-        return altered(
-            unshared(bound) if isinstance(bound, ir.Get) else bound, origin=variable.origin
-        )
+        return altered(unshared(bound), origin=variable.origin)
 
     def _unknown(self, variable: ir.Variable) -> ir.Expression:
         name = variable.name

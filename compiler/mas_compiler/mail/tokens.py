@@ -46,4 +46,5 @@ class Stretch(Span):
         return self.last.end
 
     def __reduce__(self) -> tuple[type["Stretch"], tuple[Span, Span]]:
+        """For `pickle` and `copy`, which would otherwise set the properties."""
         return Stretch, (self.first, self.last)
