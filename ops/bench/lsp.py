@@ -13,6 +13,7 @@ from collections import defaultdict
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from functools import partial
+from itertools import cycle
 from pathlib import Path
 from random import Random
 from statistics import median, quantiles
@@ -26,33 +27,37 @@ from checks import compiler
 LINES = 2000
 PLACES = 6
 WORDS = 40
-EXAMPLES = Path(__file__).parents[2] / "examples"
+ROOT = Path(__file__).parents[2]
+REFUND = [ROOT / "examples/refund/refund.mail"]
+MIXED = [ROOT / "examples/approval/approval.mail", *sorted(ROOT.glob("ops/bench/workflows/*.mail"))]
+DECLARED = re.compile(r"^(?:enum|schema|tool|provider|agent|workflow) (\w+)", re.MULTILINE)
 TYPED = "let typed = run.id"
 ITEM = re.compile(r"\s*(step|let|for|switch|finish) ")
 
 Files = dict[str, str]
 
 
-def refunds(number: int) -> str:
-    """The refund example, with names of its own."""
-    text = (EXAMPLES / "refund/refund.mail").read_text("utf-8")
-    text = re.sub("import .*", "provider Chat { type host }", text).replace("Local.Chat", "Chat")
-    names = re.findall(r"^(?:enum|schema|tool|provider|agent|workflow) (\w+)", text, re.MULTILINE)
-    return re.sub(rf"\b({'|'.join(names)})\b", rf"\g<1>{number}", text)
+def copies(sources: list[Path]) -> list[str]:
+    """Enough to fill a project, each with names of its own."""
+    texts: list[str] = []
+    for number, source in enumerate(cycle(sources)):
+        text = re.sub("import .*", "provider Chat { type host }", source.read_text("utf-8"))
+        text = re.sub("exclusive .*", "", text)  # Only an entry workflow may have it.
+        names = "|".join(DECLARED.findall(text))
+        texts.append(re.sub(rf"\b({names})\b", rf"\g<1>{number}", text.replace("Local.", "")))
+        if sum(text.count("\n") for text in texts) >= LINES:
+            break
+    return texts
 
 
-def copies() -> range:
-    return range(LINES // refunds(0).count("\n") + 1)
-
-
-def many_files() -> Files:
-    files = {f"desk{number}.mail": refunds(number) for number in copies()}
+def many_files(sources: list[Path]) -> Files:
+    files = {f"desk{number}.mail": text for number, text in enumerate(copies(sources))}
     imports = "".join(f'import "{name}" as D{number}\n' for number, name in enumerate(files))
     return files | {"main.mail": imports + "workflow Main { input Int output Int finish with 1 }"}
 
 
-def one_file() -> Files:
-    return {"main.mail": "".join(refunds(number) for number in copies())}
+def one_file(sources: list[Path]) -> Files:
+    return {"main.mail": "".join(copies(sources))}
 
 
 def of_shape(shape: Callable[[], compiler.Program]) -> Files:
@@ -62,7 +67,12 @@ def of_shape(shape: Callable[[], compiler.Program]) -> Files:
 
 
 SHAPES = (compiler.declarations, compiler.branches, compiler.steps, compiler.expressions)
-PROJECTS = {"many_files": many_files, "one_file": one_file}
+PROJECTS = {
+    "refund_files": partial(many_files, REFUND),
+    "refund_file": partial(one_file, REFUND),
+    "mixed_files": partial(many_files, MIXED),
+    "mixed_file": partial(one_file, MIXED),
+}
 PROJECTS |= {shape.__name__: partial(of_shape, shape) for shape in SHAPES}
 
 
