@@ -55,6 +55,13 @@ def check_size(size: int) -> None:
         raise _too_large()
 
 
+def known_size(value: Value) -> int:
+    """Of a large text, list or record that an expression has built. It looks inside nothing."""
+    if isinstance(value, _Measured):
+        return value.size
+    return len(value) if isinstance(value, str) else 0
+
+
 def admitted_size(value: Any) -> int:
     """Of a value from outside, whose depth is for its type's check to judge. Raises `Invalid`."""
     size, _ = _extent(value)

@@ -32,7 +32,16 @@ def looping(type_, first, following):
 
 MEGABYTE = f'let m = "{"x" * 2**20}"  let xs = {list(range(2000))}'
 PAIR = f'Pair {{ a: null, b: null, text: "{"x" * 1000}" }}'
+HALF = f'{MEGABYTE} let h = f"{"{m}" * 8}"'
+FIELDS = [f"f{number}" for number in range(200)]
 PROGRAMS = {
+    "many large items": (program(f"{HALF} let l = [{', '.join(['h + m'] * 200)}]"), LARGE),
+    "many large parts": (program(f'{HALF} let f = f"{"{h + m}" * 200}"'), LARGE),
+    "many large fields": (
+        f"schema Wide {{ {': String '.join(FIELDS)}: String }}"
+        + program(f"{HALF} let w = Wide {{ {': h + m '.join(FIELDS)}: h + m }}"),
+        LARGE,
+    ),
     "text": (doubling("input", "# + #"), LARGE),
     "format": (doubling("input", 'f"{#}{#}"'), LARGE),
     "wide format": (program(f'{MEGABYTE} let l = [m] let f = f"{"{l}" * 40}"'), LARGE),

@@ -1,14 +1,14 @@
 """Expressions as closures over a frame: a list with a slot for every name."""
 
 from collections import ChainMap
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Set
 from operator import itemgetter
 from typing import TypeAlias
 
 from mas_compiler import ir
 from mas_compiler.ir.expressions import spell
 from mas_compiler.plan import operators
-from mas_compiler.sizes import list_of, record_of
+from mas_compiler.sizes import check_size, known_size, list_of, record_of
 from mas_compiler.validator import Findings
 from mas_compiler.values import Checker, Invalid, Value
 
@@ -18,6 +18,9 @@ Name: TypeAlias = ir.Variable | ir.Result | ir.Pull
 
 # Every frame starts with these. In a contract's, `output` comes third.
 RUN_ID_SLOT, INPUT_SLOT, OUTPUT_SLOT = range(3)
+
+# So few parts fit in memory, however large each is, and are measured once they are all there.
+_FEW_PARTS = 8
 
 
 class Absent(Invalid):
@@ -45,33 +48,24 @@ class Evaluators:
         return self.compile(expression) if expression else None
 
     def record(self, members: Sequence[ir.Member]) -> Evaluate:
-        compiled = [(member.name, self.compile(member.value)) for member in members]
+        compiled = self._members(members)
         return lambda frame: {name: evaluate(frame) for name, evaluate in compiled}
 
     def bounded_record(self, members: Sequence[ir.Member]) -> Evaluate:
-        return _measuring(self.record(members))
+        return _measuring(_building(self._members(members), set(), is_bounded=True))
 
-    def fields(self, members: Sequence[ir.Member], schema: ir.Schema) -> Evaluate:
+    def fields(
+        self, members: Sequence[ir.Member], schema: ir.Schema, *, is_bounded: bool = False
+    ) -> Evaluate:
         """A record in which an absent value leaves an optional field absent."""
-        compiled = [
-            (member.name, self.compile(member.value))
-            for member in sorted(members, key=lambda member: schema.positions[member.name])
-        ]
+        compiled = self._members(sorted(members, key=lambda member: schema.positions[member.name]))
         may_vanish = {
             m.name for m in members if isinstance(m.value, ir.Get) and m.name not in schema.required
         }
+        return _building(compiled, may_vanish, is_bounded=is_bounded)
 
-        def build(frame: Frame) -> Value:
-            record = {}
-            for name, evaluate in compiled:
-                try:
-                    record[name] = evaluate(frame)
-                except Absent:
-                    if name not in may_vanish:
-                        raise
-            return record
-
-        return build
+    def _members(self, members: Sequence[ir.Member]) -> list[tuple[str, Evaluate]]:
+        return [(member.name, self.compile(member.value)) for member in members]
 
     def _converting(self, evaluate: Evaluate, target: ir.Type) -> Evaluate:
         convert = self._checker.check_for(target)
@@ -119,7 +113,7 @@ class Evaluators:
         schema = self._findings.document.types[name] if name else None
         if not (name and isinstance(schema, ir.Schema)):
             return self.bounded_record(literal.members)
-        build = _measuring(self.fields(literal.members, schema))
+        build = _measuring(self.fields(literal.members, schema, is_bounded=True))
         return self._converting(build, ir.Named(name)) if schema.has_defaults else build
 
     def _get(self, get: ir.Get) -> Evaluate:
@@ -171,15 +165,46 @@ class Evaluators:
         self, whole: ir.Expression, apply: Callable[..., Value], args: Sequence[ir.Expression]
     ) -> Evaluate:
         compiled = [self.compile(arg) for arg in args]
+        has_many = len(compiled) > _FEW_PARTS
 
         def evaluate(frame: Frame) -> Value:
-            values = [argument(frame) for argument in compiled]
+            values = _while_they_fit(compiled, frame) if has_many else [f(frame) for f in compiled]
             try:
                 return apply(*values)
             except Invalid as invalid:
                 raise _naming(whole, invalid) from None
 
         return evaluate
+
+
+def _while_they_fit(parts: Sequence[Evaluate], frame: Frame) -> list[Value]:
+    values, size = [], 0
+    for evaluate in parts:
+        values.append(evaluate(frame))
+        size += known_size(values[-1])
+        check_size(size)
+    return values
+
+
+def _building(
+    members: Sequence[tuple[str, Evaluate]], may_vanish: Set[str], *, is_bounded: bool
+) -> Evaluate:
+    has_many = is_bounded and len(members) > _FEW_PARTS
+
+    def build(frame: Frame) -> Value:
+        record, size = {}, 0
+        for name, evaluate in members:
+            try:
+                record[name] = evaluate(frame)
+            except Absent:
+                if name not in may_vanish:
+                    raise
+            if has_many:
+                size += known_size(record.get(name))
+                check_size(size)
+        return record
+
+    return build
 
 
 def _measuring(build: Evaluate) -> Evaluate:
