@@ -208,7 +208,8 @@ class Operations:
 
     async def restore(self, file: str | os.PathLike[str]) -> list[str]:
         """Fills this database, which must be empty. Returns the ids of the runs that are held."""
-        return await self._dispatcher.store.restore(file, _WHY_HELD.format("a copy of a database"))
+        dispatcher, why_held = self._dispatcher, _WHY_HELD.format("a copy of a database")
+        return await dispatcher.store.restore(file, why_held, await dispatcher.identity.vouch())
 
     async def ping(self) -> None:
         """Returns once the database would take a commit. Raises `StoreError` if it cannot."""

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -53,11 +54,16 @@ def with_engine(
     # Imported here, so that the commands which need no engine start quickly.
     import asyncio
     import logging
+    import signal
 
     from mas_actors.engine import Engine
     from mas_stores import StoreError
 
     async def session() -> T:
+        # As with Ctrl-C, nothing is left half made. Only a Unix process's main thread can ask.
+        with suppress(NotImplementedError, RuntimeError):
+            if task := asyncio.current_task():
+                asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
         async with Engine(db, **options) as engine:
             return await work(engine)
 
@@ -69,7 +75,7 @@ def with_engine(
     except StoreError as error:
         raise Mistake(str(error)) from None
     except asyncio.CancelledError:
-        # SIGTERM, while a run was starting or already being stopped.
+        # SIGTERM.
         raise KeyboardInterrupt from None
 
 

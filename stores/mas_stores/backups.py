@@ -5,16 +5,24 @@ transaction that makes the copy: no file ever exists in which a worker would tak
 """
 
 import os
+import shutil
 import tempfile
+import time
 from collections.abc import Iterator
-from contextlib import aclosing, contextmanager
+from contextlib import aclosing, contextmanager, suppress
 from pathlib import Path
 
 from mas_stores import sqlite
-from mas_stores.database import Database, Dump, Session
+from mas_stores.database import Database, Dump, Portion, Session
 from mas_stores.errors import StoreError
-from mas_stores.schema import table_names
+from mas_stores.schema import blobs_by_table
 from mas_stores.sql import IS_HELD, with_rows
+
+ROWS_AT_ONCE = 256
+LARGE_ROW = 2**16
+ABANDONED_AFTER = 600
+
+_DRAFT_FOLDER, _DRAFT = ".mas-unfinished-", "backup"
 
 # A cancellation calls no tool, so it may go on.
 _HOLD = f"""
@@ -30,17 +38,24 @@ _DISOWN = """
 async def back_up(database: Database, path: Path, why_held: str) -> None:
     with _appearing_whole(path) as draft:
         async with sqlite.filling(draft) as session:
-            await _copy(database.dump(_tables()), session, why_held)
+            await _copy(database.dump(_portions()), session, why_held)
 
 
-async def restore(database: Database, path: Path, why_held: str) -> list[str]:
-    """All or nothing. Returns the ids of the runs that are held, oldest first."""
+async def restore(database: Database, path: Path, why_held: str, own: str | None) -> list[str]:
+    """All or nothing. Returns the ids of the runs that are held, oldest first.
+
+    `own` is the caller's presence.
+    """
+    workers = set(await database.presences()) - {own}
     async with database.transaction() as session:
         await session.serialize()
         for table in _tables():
             if await session.query(f"SELECT 1 FROM {table} LIMIT 1"):
                 raise StoreError("this database is not empty; restore into a new one")
-        await _copy(sqlite.dump_file(path, _tables()), session, why_held)
+        # One that outlived its database would write on from steps that the backup lacks.
+        if workers:
+            raise StoreError("a worker is still at this database; stop every one, then restore")
+        await _copy(sqlite.dump_file(path, _portions()), session, why_held)
         held = await session.query(f"SELECT id FROM runs WHERE {IS_HELD} ORDER BY key")
     return [run_id for (run_id,) in held]
 
@@ -54,8 +69,18 @@ async def _copy(dump: Dump, session: Session, why_held: str) -> None:
     await session.query(_HOLD, (why_held,))
 
 
-def _tables() -> list[str]:
-    return [table for table in table_names() if table != "leases"]
+def _tables() -> dict[str, list[str]]:
+    return {table: blobs for table, blobs in blobs_by_table().items() if table != "leases"}
+
+
+def _portions() -> list[Portion]:
+    """Large rows go one at a time, so that a copy takes little memory, whatever it holds."""
+    portions = []
+    for table, blobs in _tables().items():
+        size = " + ".join(f"coalesce(length({blob}), 0)" for blob in blobs) or "0"
+        portions.append(Portion(table, f"{size} < {LARGE_ROW}", ROWS_AT_ONCE))
+        portions.append(Portion(table, f"{size} >= {LARGE_ROW}", 1))
+    return portions
 
 
 @contextmanager
@@ -64,8 +89,9 @@ def _appearing_whole(path: Path) -> Iterator[Path]:
     try:
         if os.path.lexists(path):
             raise FileExistsError
-        with tempfile.TemporaryDirectory(prefix=".unfinished-", dir=path.parent) as folder:
-            draft = Path(folder, "backup")
+        _sweep(path.parent)
+        with tempfile.TemporaryDirectory(prefix=_DRAFT_FOLDER, dir=path.parent) as folder:
+            draft = Path(folder, _DRAFT)
             draft.touch(0o600)
             yield draft
             path.touch(0o600, exist_ok=False)  # Not every file system has hard links.
@@ -75,6 +101,14 @@ def _appearing_whole(path: Path) -> Iterator[Path]:
         raise StoreError(f"{path} exists, and a backup replaces nothing; give a new name") from None
     except OSError as error:
         raise StoreError(f"cannot write {path}: {error.strerror}") from error
+
+
+def _sweep(folder: Path) -> None:
+    """The draft of a backup that was killed would keep its room, and its customers' data."""
+    for draft in folder.glob(f"{_DRAFT_FOLDER}*/{_DRAFT}"):
+        with suppress(OSError):
+            if draft.stat().st_mtime < time.time() - ABANDONED_AFTER:
+                shutil.rmtree(draft.parent)
 
 
 def _sync(folder: Path) -> None:

@@ -1,14 +1,26 @@
 """What the store needs from a database. Statements mark their parameters with `?`."""
 
-from collections.abc import AsyncGenerator, Sequence
+import asyncio
+from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager
-from typing import Any, Protocol, TypeAlias
+from time import monotonic
+from typing import Any, NamedTuple, Protocol, TypeAlias
+
+from mas_stores.errors import Unavailable
 
 Row: TypeAlias = Sequence[Any]
 Statement: TypeAlias = tuple[str, Sequence[object]]
 Dump: TypeAlias = AsyncGenerator[tuple[str, Sequence[Row]], None]
 
-ROWS_AT_ONCE = 256
+PATIENCE_WITH_READERS = 60.0
+
+
+class Portion(NamedTuple):
+    """The rows of a table that pass a test, and how many of them to hold in memory."""
+
+    table: str
+    where: str
+    at_once: int
 
 
 class Session(Protocol):
@@ -60,7 +72,7 @@ class Database(Protocol):
 
     def transaction(self) -> AbstractAsyncContextManager[Session]: ...
 
-    def dump(self, tables: Sequence[str]) -> Dump:
+    def dump(self, portions: Sequence[Portion]) -> Dump:
         """Each table's name with its rows, some at a time, as they all were at one moment."""
 
     async def changed(self, timeout: float) -> None:
@@ -71,11 +83,14 @@ class Database(Protocol):
     async def is_present(self, presence_id: str) -> bool:
         """A restart frees every lock, so their holders get one lease to take them again."""
 
+    async def presences(self) -> list[str]:
+        """The ids of all that are present, whether or not the tables know of them."""
+
     async def has_just_started(self) -> bool:
         """True for one lease, as nobody could renew theirs while the database was down."""
 
     async def scrub(self) -> None:
-        """Removes what deleted rows have left behind, as far as the database can."""
+        """Removes what deleted rows have left behind, or raises."""
 
     async def close(self) -> None: ...
 
@@ -89,3 +104,15 @@ async def write_in_turn(database: Database, statements: Sequence[Statement], not
             await session.query(sql, params)
         if notify:
             await session.notify()
+
+
+async def wait_for_readers(have_left: Callable[[], Awaitable[bool]]) -> None:
+    """No database gives up deleted rows while an older transaction may still read them."""
+    give_up_at = monotonic() + PATIENCE_WITH_READERS
+    while not await have_left():
+        if monotonic() > give_up_at:
+            raise Unavailable(
+                "the runs are erased, but a long transaction, such as a backup's, keeps their "
+                "bytes in the database's files; repeat this when it has ended"
+            )
+        await asyncio.sleep(0.2)

@@ -45,6 +45,10 @@ def is_locked(path: Path) -> bool:
         return True  # Held, or beyond our reach, and then its lease decides.
 
 
+def locked_in(folder: Path) -> list[str]:
+    return [path.name for path in folder.glob("[0-9a-f]" * 16) if is_locked(path)]
+
+
 def sweep(folder: Path) -> None:
     """Removes the files of processes that were killed."""
     for path in folder.iterdir():

@@ -12,6 +12,8 @@ FORMAT = 1
 
 # A lost index only slows things down, unless it is what keeps a key from being used twice.
 _NEEDED = re.compile(r"^CREATE (?:TABLE|UNIQUE INDEX) (\w+)", re.MULTILINE)
+_TABLE = re.compile(r"^CREATE TABLE (\w+)", re.MULTILINE)
+_BLOB = re.compile(r"(\w+) BLOB")
 _COLUMN = re.compile(r"^ +([a-z_]+) ", re.MULTILINE)
 
 
@@ -21,8 +23,13 @@ def schema_statements() -> tuple[str, ...]:
     return tuple(statement for statement in script.split(";\n") if statement.strip())
 
 
-def table_names() -> list[str]:
-    return re.findall(r"^CREATE TABLE (\w+)", "\n".join(schema_statements()), re.MULTILINE)
+def blobs_by_table() -> dict[str, list[str]]:
+    """Every table, with those of its columns that can be large."""
+    return {
+        table[1]: _BLOB.findall(statement)
+        for statement in schema_statements()
+        if (table := _TABLE.search(statement))
+    }
 
 
 def check_format(where: object, found: object) -> None:

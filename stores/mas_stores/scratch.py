@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 from itertools import count
 from time import time
 
-from mas_stores.database import Dump, Presence, Row, Session, Statement, write_in_turn
+from mas_stores.database import Dump, Portion, Presence, Row, Session, Statement, write_in_turn
 from mas_stores.errors import Conflict, StoreError
 from mas_stores.schema import schema_statements
 
@@ -78,10 +78,10 @@ class ScratchDatabase:
                 await self._connection.query("BEGIN")
                 yield self._connection
 
-    async def dump(self, tables: Sequence[str]) -> Dump:
+    async def dump(self, portions: Sequence[Portion]) -> Dump:
         async with self.transaction() as session:
-            for table in tables:
-                yield table, await session.query(f"SELECT * FROM {table}")
+            for table, where, _ in portions:
+                yield table, await session.query(f"SELECT * FROM {table} WHERE {where}")
 
     async def changed(self, timeout: float) -> None:
         await asyncio.sleep(timeout)
@@ -91,6 +91,9 @@ class ScratchDatabase:
 
     async def is_present(self, presence_id: str) -> bool:
         return presence_id in self._present
+
+    async def presences(self) -> list[str]:
+        return list(self._present)
 
     async def has_just_started(self) -> bool:
         return False

@@ -13,7 +13,7 @@ from typing import Any, Self, TypeVar, cast
 import aiosqlite
 
 from mas_stores import disks, lock_files, sqlite_file
-from mas_stores.database import ROWS_AT_ONCE, Dump, Presence, Row, Session, Statement
+from mas_stores.database import Dump, Portion, Presence, Row, Session, Statement, wait_for_readers
 from mas_stores.errors import Conflict, StoreError, Unavailable
 
 logger = logging.getLogger("mas_actors")
@@ -44,6 +44,8 @@ def _fetch(connection: sqlite3.Connection, sql: str, params: Sequence[object]) -
 
 def _set_up(connection: sqlite3.Connection, path: Path, is_ours: bool) -> None:
     is_new = not is_ours and sqlite_file.is_new(connection, path)
+    if not is_ours:
+        sqlite_file.put_to_use(connection)
     for setting in _SETTINGS:
         connection.execute(f"PRAGMA {setting}")
     # Only a connection that has read the log, and may write, clears it away when it closes.
@@ -112,18 +114,19 @@ class _Connection:
         await self._connection.close()
 
 
-async def dump_file(path: Path, tables: Sequence[str]) -> Dump:
+async def dump_file(path: Path, portions: Sequence[Portion]) -> Dump:
     """It only reads, on a connection of its own."""
     sqlite_file.check_is_file(path)
+    sqlite_file.check_log_is_own(path)
     connection = await _Connection.open(path, "ro")
     try:
         await connection.query("BEGIN")
         if await connection.in_thread(sqlite_file.is_new, path):
             raise StoreError(f"{path} is empty")
-        for table in tables:
+        for table, where, at_once in portions:
             after = -math.inf
-            sql = f"SELECT rowid, * FROM {table} WHERE rowid > ? ORDER BY rowid LIMIT ?"
-            while rows := await connection.query(sql, (after, ROWS_AT_ONCE)):
+            sql = f"SELECT rowid, * FROM {table} WHERE rowid > ? AND {where} ORDER BY rowid LIMIT ?"
+            while rows := await connection.query(sql, (after, at_once)):
                 after = rows[-1][0]
                 yield table, [row[1:] for row in rows]
     finally:
@@ -137,6 +140,7 @@ async def filling(empty: Path) -> AsyncIterator[Session]:
     try:
         await connection.in_thread(sqlite_file.create_tables, empty)
         await connection.query("BEGIN")
+        await connection.query(f"PRAGMA application_id={sqlite_file.BACKUP_ID}")
         yield connection
         await connection.query("COMMIT")
     finally:
@@ -197,8 +201,8 @@ class SqliteDatabase:
                 await self._writer.roll_back()
                 raise
 
-    def dump(self, tables: Sequence[str]) -> Dump:
-        return dump_file(self._path, tables)
+    def dump(self, portions: Sequence[Portion]) -> Dump:
+        return dump_file(self._path, portions)
 
     async def changed(self, timeout: float) -> None:
         """Looking at the log file's time costs a fraction of asking SQLite in its thread."""
@@ -222,15 +226,20 @@ class SqliteDatabase:
         # An id is a file's name, so one from a tampered row must not lead out of the folder.
         return presence_id.isalnum() and lock_files.is_locked(self._locks / presence_id)
 
+    async def presences(self) -> list[str]:
+        return lock_files.locked_in(self._locks)
+
     async def has_just_started(self) -> bool:
         return False
 
     async def scrub(self) -> None:
         """Rows that SQLite has moved leave copies behind, and so does the log until emptied."""
         await self.write("VACUUM")
+        await wait_for_readers(self._empty_log)
+
+    async def _empty_log(self) -> bool:
         [(is_blocked, _, _)] = await self.write("PRAGMA wal_checkpoint(TRUNCATE)")
-        if is_blocked:
-            raise Unavailable(f"a reader of {self._path} keeps deleted rows in its log; try again")
+        return not is_blocked
 
     async def close(self) -> None:
         await self._reader.close()

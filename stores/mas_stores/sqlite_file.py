@@ -10,6 +10,8 @@ from mas_stores import schema
 from mas_stores.errors import StoreError
 
 APPLICATION_ID = int.from_bytes(b"MASA")
+# A backup has this until it is opened as a database, and so has never had a log.
+BACKUP_ID = int.from_bytes(b"MASB")
 
 _IDENTITY = """
     SELECT application_id, user_version, page_size, (SELECT count(*) FROM sqlite_master)
@@ -26,6 +28,7 @@ def make_ready(path: Path) -> bool:
     try:
         _create(real)
         check_is_file(path)
+        check_log_is_own(path)
         if not (size := _size(real)):
             # Runs hold prompts and customers' data. SQLite gives its side files the same mode.
             with suppress(PermissionError):
@@ -47,6 +50,24 @@ def check_is_file(path: Path) -> None:
         raise StoreError(f"cannot open {path}: it is {what}")
 
 
+def check_log_is_own(path: Path) -> None:
+    """SQLite would apply a crashed database's log to a backup that was put in its place."""
+    log = f"{os.path.realpath(path)}-wal"
+    if not _size(log):
+        return
+    with suppress(sqlite3.Error), _as_it_lies(path) as connection:
+        if _is_backup(connection):
+            raise StoreError(
+                f"{path} is a backup, and {log} is left from another database; "
+                "give the backup another name, and `restore` it into a new file"
+            )
+
+
+def put_to_use(connection: sqlite3.Connection) -> None:
+    if _is_backup(connection):
+        connection.execute(f"PRAGMA application_id={APPLICATION_ID}")
+
+
 def is_new(connection: sqlite3.Connection, path: Path) -> bool:
     """Raises `StoreError` unless the database is empty, or ours and in our format."""
     [(application, format_, page_size, tables)] = connection.execute(_IDENTITY).fetchall()
@@ -55,34 +76,11 @@ def is_new(connection: sqlite3.Connection, path: Path) -> bool:
         raise StoreError(f"{path} is not a database, or is one that has been cut short")
     if not (application or format_ or tables):
         return True
-    if application != APPLICATION_ID:
+    if application not in (APPLICATION_ID, BACKUP_ID):
         raise StoreError(f"{path} is another program's database; choose a new file")
     schema.check_format(path, format_)
     schema.check_layout(path, connection.execute(_LAYOUT).fetchall())
     return False
-
-
-def create_tables(connection: sqlite3.Connection, path: Path) -> None:
-    with connection:
-        connection.execute("BEGIN IMMEDIATE")
-        if is_new(connection, path):
-            for statement in schema.schema_statements():
-                connection.execute(statement)
-            connection.execute(f"PRAGMA application_id={APPLICATION_ID}")
-            connection.execute(f"PRAGMA user_version={schema.FORMAT}")
-
-
-def _create(path: Path) -> None:
-    # Closing a file that this process has open in SQLite would drop SQLite's locks on it.
-    with suppress(FileExistsError):
-        os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
-
-
-def _size(path: str | Path) -> int:
-    try:
-        return Path(path).stat().st_size
-    except FileNotFoundError:
-        return 0
 
 
 def is_ours_before_recovery(read_only: sqlite3.Connection, path: Path) -> bool:
@@ -96,6 +94,38 @@ def is_ours_before_recovery(read_only: sqlite3.Connection, path: Path) -> bool:
         if error.sqlite_errorcode in (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT):
             raise
         if error.sqlite_errorcode == sqlite3.SQLITE_READONLY_ROLLBACK:
-            with closing(sqlite3.connect(f"{path.as_uri()}?immutable=1", uri=True)) as as_it_lies:
-                is_new(as_it_lies, path)
+            with _as_it_lies(path) as connection:
+                is_new(connection, path)
     return False  # It is in use, most likely. The connection that writes will find out.
+
+
+def create_tables(connection: sqlite3.Connection, path: Path) -> None:
+    with connection:
+        connection.execute("BEGIN IMMEDIATE")
+        if is_new(connection, path):
+            for statement in schema.schema_statements():
+                connection.execute(statement)
+            connection.execute(f"PRAGMA application_id={APPLICATION_ID}")
+            connection.execute(f"PRAGMA user_version={schema.FORMAT}")
+
+
+def _is_backup(connection: sqlite3.Connection) -> bool:
+    return connection.execute("PRAGMA application_id").fetchall() == [(BACKUP_ID,)]
+
+
+def _as_it_lies(path: Path) -> closing[sqlite3.Connection]:
+    """The file alone, whatever its log holds."""
+    return closing(sqlite3.connect(f"{path.as_uri()}?immutable=1", uri=True))
+
+
+def _create(path: Path) -> None:
+    # Closing a file that this process has open in SQLite would drop SQLite's locks on it.
+    with suppress(FileExistsError):
+        os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
+
+
+def _size(path: str | Path) -> int:
+    try:
+        return Path(path).stat().st_size
+    except FileNotFoundError:
+        return 0

@@ -176,8 +176,10 @@ class Store:
     async def back_up(self, file: str | os.PathLike[str], why_held: str) -> None:
         await backups.back_up(self._database, _file(file), why_held)
 
-    async def restore(self, file: str | os.PathLike[str], why_held: str) -> list[str]:
-        return await backups.restore(self._database, _file(file), why_held)
+    async def restore(
+        self, file: str | os.PathLike[str], why_held: str, own: str | None = None
+    ) -> list[str]:
+        return await backups.restore(self._database, _file(file), why_held, own)
 
     async def _write_and_move_queues(
         self, batch: Sequence[Statement], queued: Sequence[tuple[int, Extras]]

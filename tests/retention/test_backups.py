@@ -7,11 +7,12 @@ import sqlite3
 from contextlib import closing, suppress
 from pathlib import Path
 
+import asyncpg
 import pytest
 
 from mas_actors import Engine, RunFailed, RunWaiting, StoreError, ToolError
-from mas_stores import backups
-from support.command import mas
+from mas_stores import Store, backups
+from support.command import mas, started
 from support.engine_world import World, call, events_of, failure_of, program
 from waits.helpers import pending_after, question
 
@@ -197,3 +198,91 @@ async def test_the_commands_back_up_and_name_the_held_runs(db, payment):
         await engine.submit(payment, "queued", run_id="r")
     assert mas("backup", "backup.db", "--db", db).status == 0
     assert mas("restore", "backup.db", "--db", "new.db").json == {"held": ["r"]}
+
+
+async def test_a_backup_put_in_place_of_a_crashed_database_is_refused_untouched(db, world, payment):
+    async with world.engine(db) as engine:
+        await engine.backup("backup.db")
+        await engine.run(payment, "later")
+        shutil.copy(f"{db}-wal", "backup.db-wal")
+    content = Path("backup.db").read_bytes()
+    with pytest.raises(StoreError, match="left from another database"):
+        await Store.open("backup.db")
+    async with Engine("new.db") as engine:
+        with pytest.raises(StoreError, match="left from another database"):
+            await engine.restore("backup.db")
+    assert Path("backup.db").read_bytes() == content
+
+
+async def test_a_backup_that_has_become_a_database_keeps_its_own_log(db, world, payment):
+    async with Engine(db) as engine:
+        await engine.backup("backup.db")
+    async with world.engine("backup.db") as engine:
+        await engine.run(payment, "later", run_id="r")
+        for suffix in ("", "-wal"):
+            shutil.copy(f"backup.db{suffix}", f"crashed.db{suffix}")
+    async with Engine("crashed.db") as engine:
+        assert await engine.status("r") == "completed"
+
+
+async def test_nothing_is_restored_under_a_worker_of_the_old_database(
+    either_db, world, payment, request
+):
+    async with world.engine(either_db) as old:
+        await old.backup("backup.db")
+        await old.run(payment, "later")
+        if "://" in either_db:
+            request.getfixturevalue("cluster").emptied()
+        else:
+            for suffix in ("", "-wal", "-shm"):
+                Path(either_db + suffix).unlink()
+        async with Engine(either_db) as engine:
+            with pytest.raises(StoreError, match="stop every one"):
+                await engine.restore("backup.db")
+
+
+async def test_large_rows_are_copied_one_at_a_time(either_db, world, payment, monkeypatch):
+    async def weigh_and_copy(dump, *arguments):
+        async def weighed():
+            async for table, rows in dump:
+                weights.append(sum(len(str(tuple(row))) for row in rows))
+                yield table, rows
+
+        await copy(weighed(), *arguments)
+
+    copy, weights, large = backups._copy, [], "x" * 2**17
+    monkeypatch.setattr(backups, "_copy", weigh_and_copy)
+    async with world.engine(either_db) as engine:
+        for number in range(8):
+            await engine.submit(payment, large, run_id=f"r{number}")
+        await engine.backup("backup.db")
+    async with world.engine("new.db") as engine:
+        assert len(await engine.restore("backup.db")) == 8
+        assert await engine.resume("r7") == large.upper()
+    assert len(large) < max(weights) < 2 * len(large)
+
+
+async def test_a_backup_clears_away_the_draft_of_one_that_was_killed(db):
+    killed, under_way = (Path(f".mas-unfinished-{name}/backup") for name in "ab")
+    for draft in (killed, under_way):
+        draft.parent.mkdir()
+        draft.touch()
+    os.utime(killed, (0, 0))
+    async with Engine(db) as engine:
+        await engine.backup("backup.db")
+    assert list(Path().glob(".mas-unfinished-*")) == [under_way.parent]
+
+
+async def test_a_backup_that_is_told_to_stop_leaves_no_file(cluster):
+    url = cluster.emptied()
+    await (await Store.open(url)).close()
+    Path("kept").mkdir()
+    holder = await asyncpg.connect(url)
+    await holder.execute("BEGIN; LOCK mas_actors.pages")
+    with started("backup", "kept/backup.db", "--db", url) as command:
+        while command.poll() is None and not any(Path("kept").glob("*/backup-journal")):
+            await asyncio.sleep(0.01)
+        command.terminate()
+        status = command.finish().status
+    await holder.close()
+    assert (status, list(Path("kept").iterdir())) == (130, [])

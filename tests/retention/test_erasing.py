@@ -1,11 +1,14 @@
 """What `erase` takes beyond a run's journal: its id, and what agents remember of it."""
 
 import asyncio
+import sqlite3
+from contextlib import asynccontextmanager, closing
 from pathlib import Path
 
+import asyncpg
 import pytest
 
-from mas_actors import Engine, Refused
+from mas_actors import Engine, Refused, StoreError
 from mas_stores import Conflict, Store, retention
 from mas_stores.scratch import ScratchDatabase
 from support.engine_world import World, ask, program, uses
@@ -105,3 +108,44 @@ async def test_in_memory_erasing_frees_the_run_and_agents_still_remember(world, 
         assert await store.run("Wilhelmina-one") is None
         assert "Wilhelmina one" in await say(engine, "Wilhelmina", "two")
     await store.close()
+
+
+@asynccontextmanager
+async def long_transaction(db):
+    if "://" in db:
+        connection = await asyncpg.connect(db)
+        await connection.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
+        try:
+            yield
+        finally:
+            await connection.close()
+    else:
+        with closing(sqlite3.connect(db)) as connection:
+            connection.executescript("BEGIN; SELECT * FROM runs")
+            yield
+
+
+async def test_erase_waits_for_a_reader_and_says_so_if_that_keeps_the_bytes(
+    either_db, refund, pay, monkeypatch
+):
+    monkeypatch.setattr("mas_stores.sqlite.BUSY_TIMEOUT", 0.01)
+    async with Engine(either_db, tools=[pay]) as engine:
+        await engine.run(refund, {"customer": "Ann", "ending": "pay"}, labels={"who": "Ann"})
+        async with long_transaction(either_db):
+            with monkeypatch.context() as patch:
+                patch.setattr("mas_stores.database.PATIENCE_WITH_READERS", 0)
+                with pytest.raises(StoreError, match="a long transaction"):
+                    await engine.erase({"who": "Ann"})
+            again = asyncio.create_task(engine.erase({"who": "Ann"}))
+            await asyncio.wait([again], timeout=0.3)
+            assert not again.done()
+        assert (await again).spared == []
+
+
+async def test_erase_says_so_if_postgres_skips_a_table_that_is_not_the_users(cluster):
+    await (await Store.open(cluster.emptied())).close()
+    cluster.sql("DROP ROLE IF EXISTS clerk; CREATE ROLE clerk LOGIN IN ROLE pg_write_all_data")
+    cluster.sql("GRANT pg_read_all_data TO clerk")
+    async with Engine(cluster.url.replace("postgres@", "clerk@")) as engine:
+        with pytest.raises(StoreError, match="table's owner"):
+            await engine.erase({"who": "Ann"})

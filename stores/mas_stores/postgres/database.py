@@ -11,15 +11,14 @@ from typing import Any, Self, cast
 
 import asyncpg
 
-from mas_stores.database import ROWS_AT_ONCE, Dump, Presence, Row, Session, Statement, write_in_turn
+from mas_stores.database import Dump, Portion, Presence, Row, Session, Statement, write_in_turn
 from mas_stores.errors import StoreError
 from mas_stores.postgres.connections import PATIENCE, Connector
 from mas_stores.postgres.faults import translated
+from mas_stores.postgres.scrubbing import rewrite
 from mas_stores.postgres.watch import CHANNEL, Lock, Watch
 from mas_stores.presence_ids import made_at
 from mas_stores.schema import FORMAT, check_format, check_layout, schema_statements
-
-LONGEST_REWRITE = 86400
 
 _ONE_AT_A_TIME = int.from_bytes(b"mas-act")
 _WIDER_TYPES = {"INTEGER": "BIGINT", "REAL": "DOUBLE PRECISION", "BLOB": "BYTEA"}
@@ -37,6 +36,11 @@ _LAYOUT = """
     LEFT JOIN pg_attribute ON attrelid = oid AND relkind <> 'i' AND attnum > 0 AND NOT attisdropped
     WHERE relnamespace = to_regnamespace('mas_actors') AND relkind IN ('r', 'p', 'i')
     ORDER BY attnum"""
+_LOCKS = """
+    SELECT CAST(classid AS BIGINT) << 32 | CAST(objid AS BIGINT)
+    FROM pg_locks JOIN pg_stat_activity USING (pid)
+    WHERE locktype = 'advisory' AND mode = 'ExclusiveLock' AND datname = current_database()
+        AND application_name = current_setting('application_name')"""
 _CLOCKS = """
     SELECT CAST(extract(epoch FROM clock_timestamp()) AS FLOAT),
            CAST(extract(epoch FROM pg_postmaster_start_time()) AS FLOAT)"""
@@ -104,7 +108,7 @@ class PostgresDatabase:
             async with self._pool.acquire() as connection, connection.transaction():
                 yield _Session(connection)
 
-    async def dump(self, tables: Sequence[str]) -> Dump:
+    async def dump(self, portions: Sequence[Portion]) -> Dump:
         with translated():
             async with (
                 self._pool.acquire() as connection,
@@ -112,9 +116,9 @@ class PostgresDatabase:
             ):
                 # It locks no rows, and so may wait for a slow disk.
                 await connection.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
-                for table in tables:
-                    cursor = await connection.cursor(f"SELECT * FROM {table}")
-                    while rows := await cursor.fetch(ROWS_AT_ONCE):
+                for table, where, at_once in portions:
+                    cursor = await connection.cursor(f"SELECT * FROM {table} WHERE {where}")
+                    while rows := await cursor.fetch(at_once):
                         yield table, rows
 
     async def changed(self, timeout: float) -> None:
@@ -140,6 +144,9 @@ class PostgresDatabase:
         uptime = await self._uptime()
         return uptime < min(self._lease, self.now() - made_at(presence_id))
 
+    async def presences(self) -> list[str]:
+        return [f"{lock:016x}" for (lock,) in await self.read(_LOCKS) if lock != _ONE_AT_A_TIME]
+
     async def has_just_started(self) -> bool:
         return await self._uptime() < self._lease
 
@@ -158,10 +165,8 @@ class PostgresDatabase:
         return min(float(now - started), self._watch.steady_for())
 
     async def scrub(self) -> None:
-        """A plain vacuum leaves the bytes in free space and in indexes."""
-        tables = "pages, waits, signals, labels, runs, turns, memories"
         with translated():
-            await self._pool.execute(f"VACUUM FULL {tables}", timeout=LONGEST_REWRITE)
+            await rewrite(self._pool)
 
     async def close(self) -> None:
         await self._watch.close()
