@@ -33,11 +33,6 @@ if TYPE_CHECKING:
 NOTHING: Final[Any] = object()
 MOST_LISTED = 1000
 
-_WHY_HELD = (
-    "this run is from {}, and may have gone further since; check what its tools have done, "
-    "then `resume` it, which makes every call that is not recorded here, or `cancel` it"
-)
-
 
 class Operations:
     _opened: Dispatcher | None = None
@@ -204,12 +199,12 @@ class Operations:
         In the file, each unfinished or failed run is held, as failed with TMAS2014.
         """
         store = self._dispatcher.store
-        await store.back_up(file, _WHY_HELD.format(f"a backup of {timestamp(store.now())}"))
+        await store.back_up(file, f"a backup of {timestamp(store.now())}")
 
     async def restore(self, file: str | os.PathLike[str]) -> list[str]:
         """Fills this database, which must be empty. Returns the ids of the runs that are held."""
-        dispatcher, why_held = self._dispatcher, _WHY_HELD.format("a copy of a database")
-        return await dispatcher.store.restore(file, why_held, await dispatcher.identity.vouch())
+        dispatcher = self._dispatcher
+        return await dispatcher.store.restore(file, await dispatcher.identity.vouch())
 
     async def ping(self) -> None:
         """Returns once the database would take a commit. Raises `StoreError` if it cannot."""

@@ -1,7 +1,7 @@
 """A backup is a SQLite file, whichever database it is of, and is restored into either.
 
-A copy cannot know what its runs have done since. So those that could go on are held, in the
-transaction that makes the copy: no file ever exists in which a worker would take them up.
+Runs are held in the transaction that makes the copy, so no file ever exists in which a worker
+would take them up.
 """
 
 import os
@@ -15,6 +15,7 @@ from pathlib import Path
 from mas_stores import sqlite
 from mas_stores.database import Database, Dump, Portion, Session
 from mas_stores.errors import StoreError
+from mas_stores.holding import hold_runs
 from mas_stores.schema import blobs_by_table
 from mas_stores.sql import IS_HELD, with_rows
 
@@ -24,24 +25,15 @@ ABANDONED_AFTER = 600
 
 _DRAFT_FOLDER, _DRAFT = ".mas-unfinished-", "backup"
 
-# A cancellation calls no tool, so it may go on.
-_HOLD = f"""
-    UPDATE runs SET status = 'failed', note = ?, due_at = NULL
-    WHERE status NOT IN ('completed', 'cancelled', 'cancelling')
-        AND pruned_at IS NULL AND NOT {IS_HELD}"""
-_DISOWN = """
-    UPDATE runs SET owner = NULL, home = NULL,
-        due_at = CASE WHEN status = 'cancelling' THEN updated_at END
-    WHERE owner IS NOT NULL OR home IS NOT NULL"""
 
-
-async def back_up(database: Database, path: Path, why_held: str) -> None:
+async def back_up(database: Database, path: Path, name: str) -> None:
     with _appearing_whole(path) as draft:
         async with sqlite.filling(draft) as session:
-            await _copy(database.dump(_portions()), session, why_held)
+            await _copy(database.dump(_portions()), session)
+            await hold_runs(session, name)
 
 
-async def restore(database: Database, path: Path, why_held: str, own: str | None) -> list[str]:
+async def restore(database: Database, path: Path, own: str | None) -> list[str]:
     """All or nothing. Returns the ids of the runs that are held, oldest first.
 
     `own` is the caller's presence.
@@ -55,18 +47,17 @@ async def restore(database: Database, path: Path, why_held: str, own: str | None
         # One that outlived its database would write on from steps that the backup lacks.
         if workers:
             raise StoreError("a worker is still at this database; stop every one, then restore")
-        await _copy(sqlite.dump_file(path, _portions()), session, why_held)
+        await _copy(sqlite.dump_file(path, _portions()), session)
+        await hold_runs(session)
         held = await session.query(f"SELECT id FROM runs WHERE {IS_HELD} ORDER BY key")
     return [run_id for (run_id,) in held]
 
 
-async def _copy(dump: Dump, session: Session, why_held: str) -> None:
+async def _copy(dump: Dump, session: Session) -> None:
     async with aclosing(dump):
         async for table, rows in dump:
             for statement in with_rows(f"INSERT INTO {table} VALUES {{}}", rows):
                 await session.query(*statement)
-    await session.query(_DISOWN)
-    await session.query(_HOLD, (why_held,))
 
 
 def _tables() -> dict[str, list[str]]:

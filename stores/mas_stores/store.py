@@ -1,6 +1,7 @@
 """Every durable operation, written once for all databases."""
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -20,6 +21,8 @@ from mas_stores.waits import Waits
 
 DEFAULT_LEASE = 30.0
 
+# The halves of pairs that are left out stand for bytes, in a name that the locale cannot spell.
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udc7f\udd00-\udfff]")
 _PAGE_WITH = "(SELECT max(seq) FROM pages WHERE run = ? AND seq <= {})"
 # `CROSS JOIN` keeps SQLite from turning the join round, and reading all of the run's pages.
 _NEEDED_PAGES = f"""
@@ -173,13 +176,12 @@ class Store:
     async def erase(self, labels: Mapping[str, str]) -> int:
         return await retention.erase(self._database, labels)
 
-    async def back_up(self, file: str | os.PathLike[str], why_held: str) -> None:
-        await backups.back_up(self._database, _file(file), why_held)
+    async def back_up(self, file: str | os.PathLike[str], name: str) -> None:
+        """Its held runs say that they are from `name`."""
+        await backups.back_up(self._database, _file(file), name)
 
-    async def restore(
-        self, file: str | os.PathLike[str], why_held: str, own: str | None = None
-    ) -> list[str]:
-        return await backups.restore(self._database, _file(file), why_held, own)
+    async def restore(self, file: str | os.PathLike[str], own: str | None = None) -> list[str]:
+        return await backups.restore(self._database, _file(file), own)
 
     async def _write_and_move_queues(
         self, batch: Sequence[Statement], queued: Sequence[tuple[int, Extras]]
@@ -200,7 +202,7 @@ def _file(location: str | os.PathLike[str]) -> Path:
     text = os.fspath(location)
     if "://" in text:
         raise StoreError("a backup is a file; give its path, and not a URL")
-    if text in ("", ":memory:") or not text.isprintable():
+    if text in ("", ":memory:") or _CONTROL.search(text):
         raise StoreError(f"{text!r} is not a file's path, and runs must outlive the process")
     try:
         return Path(text).expanduser().absolute()

@@ -43,7 +43,7 @@ async def test_runs_in_every_status_open_and_finish(either_db, restore, fixture)
 
     restore(either_db, fixture)
     world = World()
-    async with world.engine(either_db) as engine:
+    async with world.engine(either_db, lease=2) as engine:
         assert {run.id: run.status for run in await engine.runs()} == STATUSES
         assert set(STATUSES.values()) == set(get_args(Status))
         assert len(await engine.runs(labels={"who": "Zoë"})) == len(STATUSES) - 1

@@ -4,6 +4,7 @@ import asyncio
 import os
 import shutil
 import sqlite3
+import subprocess
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from mas_actors import Engine, RunFailed, RunWaiting, StoreError, ToolError
 from mas_stores import Store, backups
 from support.command import mas, started
 from support.engine_world import World, call, events_of, failure_of, program
+from support.postgres import find_programs
 from waits.helpers import pending_after, question
 
 HELD = ["failed", "waiting", "paying", "queued"]
@@ -286,3 +288,20 @@ async def test_a_backup_that_is_told_to_stop_leaves_no_file(cluster):
         status = command.finish().status
     await holder.close()
     assert (status, list(Path("kept").iterdir())) == (130, [])
+
+
+async def test_runs_that_come_back_from_pg_dump_are_held_once(cluster, world, payment):
+    async with Engine(cluster.emptied()) as engine:
+        for run_id in ("a", "b"):
+            await engine.submit(payment, run_id, run_id=run_id)
+    cluster.sql("VACUUM (FULL, FREEZE) mas_actors.format")
+    async with Engine(cluster.url) as engine:
+        assert await engine.status("a") == "queued"
+    dump = subprocess.check_output([find_programs() / "pg_dump", "-n", "mas_actors", cluster.url])
+    subprocess.run([find_programs() / "psql", "-Xq", cluster.emptied()], input=dump, check=True)
+    async with world.engine(cluster.url) as engine:
+        assert (await failure_of(engine.run(payment, "a", run_id="a"))).code == "TMAS2014"
+        await engine.requeue("b")
+    async with world.engine(cluster.url) as engine:
+        assert await engine.run(payment, "b", run_id="b") == "B"
+    assert world.calls == ["b"]

@@ -149,3 +149,14 @@ async def test_erase_says_so_if_postgres_skips_a_table_that_is_not_the_users(clu
     async with Engine(cluster.url.replace("postgres@", "clerk@")) as engine:
         with pytest.raises(StoreError, match="table's owner"):
             await engine.erase({"who": "Ann"})
+
+
+async def test_a_label_that_is_added_later_reaches_the_runs_forks(db, refund, pay):
+    claim = {"customer": "Ann", "ending": "pay"}
+    async with Engine(db, tools=[pay]) as engine:
+        await engine.run(refund, claim, run_id="r")
+        for source, fork in (("r", "child"), ("child", "grandchild")):
+            await (await engine.fork(source, run_id=fork)).result()
+        await engine.run(refund, claim, run_id="r", labels={"who": "Ann"})
+        assert (await engine.erase({"who": "Ann"})).erased == 3
+    assert b"Ann" not in Path(db).read_bytes()

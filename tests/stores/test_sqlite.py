@@ -58,4 +58,13 @@ async def test_a_network_file_system_takes_backups_but_no_database(store, kind, 
         await Store.open("shared.db")
     assert not Path("shared.db").exists()
     await store.back_up("backup.db", "held")
-    assert await store.restore("backup.db", "held") == []
+    assert await store.restore("backup.db") == []
+
+
+@pytest.mark.parametrize("name", ["9.41\N{NARROW NO-BREAK SPACE}AM.db", os.fsdecode(b"caf\xe9.db")])
+async def test_a_file_may_have_any_name_that_people_give(name):
+    store = await Store.open(name)
+    await store.back_up(f"copy of {name}", "a backup")
+    assert await store.restore(f"copy of {name}") == []
+    await store.close()
+    assert Path(name).exists()

@@ -12,30 +12,14 @@ from typing import Any, Self, cast
 import asyncpg
 
 from mas_stores.database import Dump, Portion, Presence, Row, Session, Statement, write_in_turn
-from mas_stores.errors import StoreError
+from mas_stores.postgres import tables
 from mas_stores.postgres.connections import PATIENCE, Connector
 from mas_stores.postgres.faults import translated
 from mas_stores.postgres.scrubbing import rewrite
 from mas_stores.postgres.watch import CHANNEL, Lock, Watch
 from mas_stores.presence_ids import made_at
-from mas_stores.schema import FORMAT, check_format, check_layout, schema_statements
 
 _ONE_AT_A_TIME = int.from_bytes(b"mas-act")
-_WIDER_TYPES = {"INTEGER": "BIGINT", "REAL": "DOUBLE PRECISION", "BLOB": "BYTEA"}
-# They hold customers' text, and a sample of it would stay in the statistics of an emptied table.
-_UNSAMPLED = {
-    "runs": ("id", "exclusive", "note"),
-    "labels": ("name", "value"),
-    "pages": ("body",),
-    "waits": ("request", "answer", "answer_key", "answered_by"),
-    "signals": ("value", "key"),
-    "memories": ("body",),
-}
-_LAYOUT = """
-    SELECT relname, attname FROM pg_class
-    LEFT JOIN pg_attribute ON attrelid = oid AND relkind <> 'i' AND attnum > 0 AND NOT attisdropped
-    WHERE relnamespace = to_regnamespace('mas_actors') AND relkind IN ('r', 'p', 'i')
-    ORDER BY attnum"""
 _LOCKS = """
     SELECT CAST(classid AS BIGINT) << 32 | CAST(objid AS BIGINT)
     FROM pg_locks JOIN pg_stat_activity USING (pid)
@@ -68,7 +52,7 @@ class _Session:
 
 class PostgresDatabase:
     lasts = True
-    blob = _WIDER_TYPES["BLOB"]
+    blob = tables.WIDER_TYPES["BLOB"]
     for_update = "FOR UPDATE"
     skip_locked = "FOR UPDATE SKIP LOCKED"
 
@@ -83,7 +67,8 @@ class PostgresDatabase:
         connector = Connector(url, lease)
         database = cls(await connector.pool(), Watch(connector, lease), lease)
         try:
-            await database._prepare()
+            async with database.transaction() as session:
+                await tables.prepare(session)
             await database._uptime()
         except BaseException:
             await database.close()
@@ -174,29 +159,3 @@ class PostgresDatabase:
             await asyncio.wait_for(self._pool.close(), 2)
         except (TimeoutError, OSError, asyncpg.PostgresError, asyncpg.InterfaceError):
             self._pool.terminate()
-
-    async def _prepare(self) -> None:
-        async with self.transaction() as session:
-            await session.serialize()
-            layout = [(name, column) for name, column in await session.query(_LAYOUT)]
-            if not layout:
-                await _create_schema(session)
-                return
-            is_ours = ("format", "version") in layout
-            formats = await session.query("SELECT version FROM format") if is_ours else ()
-            if len(formats) != 1:
-                raise StoreError("the schema mas_actors in this database is another program's")
-            check_format("this database", formats[0][0])
-            check_layout("this database", layout)
-
-
-async def _create_schema(session: Session) -> None:
-    # An administrator may have made the schema for a role that cannot make one.
-    if not await session.query("SELECT 1 FROM pg_namespace WHERE nspname = 'mas_actors'"):
-        await session.query("CREATE SCHEMA mas_actors")
-    for statement in schema_statements():
-        await session.query(re.sub("|".join(_WIDER_TYPES), lambda m: _WIDER_TYPES[m[0]], statement))
-    for table, columns in _UNSAMPLED.items():
-        changes = ", ".join(f"ALTER {column} SET STATISTICS 0" for column in columns)
-        await session.query(f"ALTER TABLE {table} {changes}")
-    await session.query(f"CREATE TABLE format AS SELECT {FORMAT} AS version")
