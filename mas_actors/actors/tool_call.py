@@ -234,6 +234,10 @@ def _left_a_thread_behind(error: BaseException) -> bool:
     return False
 
 
+def idempotency_key(nonce: str, path: str) -> str:
+    return hashlib.sha256(f"{nonce}/{path}".encode()).hexdigest()[:32]
+
+
 class CallContext:
     """The `ctx` that a tool may ask for."""
 
@@ -247,8 +251,8 @@ class CallContext:
     @property
     def idempotency_key(self) -> str:
         run = self._actor.run
-        nonce = run.fork.nonces.get(self.path, run.nonce) if run.fork else run.nonce
-        return hashlib.sha256(f"{nonce}/{self.path}".encode()).hexdigest()[:32]
+        inherited = run.fork.idempotency_keys.get(self.path) if run.fork else None
+        return inherited or idempotency_key(run.nonce, self.path)
 
     @property
     def cancelled(self) -> bool:

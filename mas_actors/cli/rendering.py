@@ -27,6 +27,10 @@ _NOT_WORTH_A_COLUMN = {
     "digest",
     "went_on",
     "tries",
+    "is_write",
+    "is_borrowed",
+    "is_remembered",
+    "idempotency_key",
 }
 
 

@@ -111,6 +111,8 @@ async def _each_item(
     """An item that waits keeps its place, so no more than `concurrency` are ever unfinished."""
     results: list[Value] = [None] * len(items)
     unstarted = iter(range(len(items)))
+    # What a fork reuses awaits nothing, so all its strands would have their turns in one go.
+    stride = max(1, YIELD_EVERY // plan.concurrency) if scope.run.fork else YIELD_EVERY
 
     async def work_through(scope: Scope, frame: Frame, in_hand: list[int]) -> None:
         """An item stays in hand until it has finished, so this can be called again."""
@@ -120,7 +122,7 @@ async def _each_item(
             frame[plan.item_slot] = items[index]
             results[index] = await run_block(plan.body, scope, frame, f"{path}[{index}]")
             in_hand[:] = islice(unstarted, 1)
-            if not (index + 1) % YIELD_EVERY:
+            if not (index + 1) % stride:
                 await scope.run.journal.breathe()
 
     if plan.concurrency == 1:

@@ -9,13 +9,15 @@ from attrs import evolve
 from mas_compiler import ir
 from mas_compiler.ir.codec import to_json
 from mas_compiler.ir.declarations import simple_name
-from mas_compiler.ir.part import members_of
+from mas_compiler.ir.nodes import Vertex
+from mas_compiler.ir.part import Part, members_of, walk
 from mas_compiler.ir.providers import Paced
 from mas_compiler.json_schema import json_schema
-from mas_compiler.plan.model import AgentPlan
+from mas_compiler.plan.model import AgentPlan, ToolPlan
 from mas_compiler.workflow import Workflow
 
 _HOW_IT_IS_REACHED = {"key_variable", "stream", *(member.name for member in members_of(Paced))}
+_BOUNDS = ("limits", "retry", "timeout", "require_output")
 
 
 def defined_alike(old: Workflow[Any, Any], new: Workflow[Any, Any]) -> set[tuple[str, str]]:
@@ -24,11 +26,37 @@ def defined_alike(old: Workflow[Any, Any], new: Workflow[Any, Any]) -> set[tuple
     return {key for key, definition in _definitions(new) if before.get(key) == definition}
 
 
+def bounded_otherwise(old: Workflow[Any, Any], new: Workflow[Any, Any]) -> set[tuple[str, str]]:
+    """What has other limits, retries, timeouts or contracts: a tool or an agent as above, a step as
+    `("step", name)`, or `("run", "")` for any whole workflow.
+    """
+    return {key for key, _, _ in set(_bounds(old)) ^ set(_bounds(new))}
+
+
+def tools_called(workflow: Workflow[Any, Any]) -> set[str]:
+    by_steps = {part.tool for part in walk(workflow.document) if isinstance(part, ir.Task)}
+    offered = (offer.callee for agent in workflow.plan.agents for offer in agent.offers)
+    return by_steps | {callee.name for callee in offered if isinstance(callee, ToolPlan)}
+
+
+def _bounds(workflow: Workflow[Any, Any]) -> Iterator[tuple[tuple[str, str], str, object]]:
+    document, plan = workflow.document, workflow.plan
+    parts: list[tuple[tuple[str, str], Part]] = [
+        *((("tool", name), tool.declared) for name, tool in plan.tools.items()),
+        *((("model", simple_name(agent.name)), agent.declared) for agent in plan.agents),
+        *((("step", part.id), part) for part in walk(document) if isinstance(part, Vertex)),
+    ]
+    for key, part in parts:
+        yield from ((key, name, bound) for name in _BOUNDS if (bound := getattr(part, name, None)))
+    for graph in document.workflows.values():
+        yield ("run", ""), "limits", graph.limits
+
+
 def _definitions(workflow: Workflow[Any, Any]) -> Iterator[tuple[tuple[str, str], object]]:
     document, plan = workflow.document, workflow.plan
     for name, tool in plan.tools.items():
         sides = tool.declared.input, tool.declared.output
-        schemas = [json_schema(side, document.types) for side in sides]
+        schemas = [_undescribed(json_schema(side, document.types)) for side in sides]
         yield ("tool", name), (schemas, tool.declared.effect)
     # The journal has an agent's name as it was written, which two modules may share.
     namesakes: defaultdict[tuple[str, str], dict[str, object]] = defaultdict(dict)
@@ -36,6 +64,16 @@ def _definitions(workflow: Workflow[Any, Any]) -> Iterator[tuple[tuple[str, str]
         key = "model", simple_name(agent.name)
         namesakes[key][agent.name] = _what_its_model_is_sent(agent, document)
     yield from namesakes.items()
+
+
+def _undescribed(schema: object) -> object:
+    """A tool is not sent the comments on its types."""
+    if isinstance(schema, list):
+        return [_undescribed(entry) for entry in schema]
+    if not isinstance(schema, dict):
+        return schema
+    comment = "description" if isinstance(schema.get("description"), str) else None
+    return {name: _undescribed(value) for name, value in schema.items() if name != comment}
 
 
 def _what_its_model_is_sent(agent: AgentPlan, document: ir.Document) -> object:

@@ -3,60 +3,62 @@
 So replay finds it there as it would the run's own.
 """
 
-from decimal import Decimal
 from typing import Any
 
 from mas_actors.actors.inbox import Question, digests_of
 from mas_actors.actors.scope import Scope
 from mas_actors.fork.origin import Origin
+from mas_actors.fork.places import place_in
 from mas_actors.fork.recording import Recorded, Sort, fingerprint_of_args
-from mas_actors.fork.selection import Reusable, Selection
+from mas_actors.fork.savings import count_reuse
+from mas_actors.fork.selection import Selection
 from mas_actors.fork.source import Source
-from mas_actors.fork.stock import Stock
+from mas_actors.fork.steps import Steps
+from mas_actors.fork.stock import Stock, Wanted
 from mas_actors.fork.writes import Writes
 from mas_actors.journal.events import Event, Kind
-from mas_actors.journal.paths import is_within
 from mas_actors.models.conversation import Conversation
-from mas_actors.models.prices import exactly
-from mas_actors.views import tokens_in
 from mas_compiler.plan.model import ToolPlan
 from mas_compiler.values import Invalid, Value
 from mas_compiler.workflow import Workflow
 
-# They hold only for the prompt, and the model, that the reply was given to.
-_BOUND_TO_THE_REQUEST = ("opaque", "usage")
-
 
 class Fork:
-    """`nonces` has, by path, those that give a call the idempotency key that it had before."""
+    """`idempotency_keys` has, by path, those of the calls that go on from the source's.
+
+    An answer `is_borrowed` if it may have been given for something else than it now leads to.
+    """
 
     def __init__(
         self, origin: Origin, source: Source, workflow: Workflow[Any, Any], given: Value
     ) -> None:
-        recording = source.recording
-        same_input = fingerprint_of_args(given) == recording.inputs
-        selection = Selection(source, origin, workflow, same_input=same_input)
+        same_input = fingerprint_of_args(given) == source.recording.inputs
         is_unedited = workflow.version == source.workflow.version
+        selection = Selection(source, origin, workflow, same_input=same_input)
         self.origin = origin
-        self.nonces: dict[str, str] = {}
-        self._taken: set[int] = set()
+        self.idempotency_keys: dict[str, str] = {}
         self._remembered: set[str] = set()
-        self._has_reused_an_answer = False
+        self._has_borrowed_an_answer = False
+        self._has_same_input = same_input
         self._is_as_its_source = same_input and is_unedited and not origin.from_path
-        self._stock = Stock(selection, workflow.document, self._taken)
-        self._writes = Writes(source.writes(workflow), origin.writes, recording.lists)
+        self._recording = source.recording
+        self._steps = Steps(source.workflow.document, workflow.document)
+        self._stock = Stock(source, selection, self._steps)
+        self._writes = Writes(source, workflow, origin.writes)
 
     def see(self, event: Event) -> None:
         """Takes in an event of the fork's own."""
-        if (seq := event.data.get("reused")) is None:
+        data = event.data
+        if "reused" not in data:
             return
-        self._taken.add(seq)
-        self._writes.take_over(seq)
-        if event.data.get("nonce"):
-            self.nonces[event.path] = event.data["nonce"]
-        if event.data.get("is_remembered"):
+        self._stock.taken.add(data["reused"])
+        if data.get("is_write"):
+            self._writes.take_over(data["reused"])
+        if key := data.get("idempotency_key"):
+            self.idempotency_keys[event.path] = key
+        if data.get("is_remembered"):
             self._remembered.add(event.path)
-        self._has_reused_an_answer |= event.data.get("kind") in ("input", "signal")
+        self._has_borrowed_an_answer |= data.get("is_borrowed", False)
 
     def reuse_call(self, scope: Scope, path: str, tool: ToolPlan, args: Value) -> Event | None:
         """The source's outcome, if that stands for this call. A resume voids a failure."""
@@ -70,40 +72,51 @@ class Fork:
 
     def concern_about(self, scope: Scope, path: str, tool: ToolPlan, args: Value) -> str | None:
         """Why a person should approve this call, which is about to be made for real."""
-        if tool.declared.effect == "read" or self._continue(scope, path, tool, args):
+        if tool.declared.effect == "read" and not self._writes.were_made_by(tool.name):
             return None
-        inputs = fingerprint_of_args(args)
-        clash = self._writes.clash_with(scope.run.journal, path, tool.name, inputs)
-        if not clash and self._has_reused_an_answer and not self._is_as_its_source:
+        wanted = _wanted(scope, "tool", path, fingerprint_of_args(args), tool.name)
+        if self._goes_on(scope, wanted, tool):
+            return None
+        clash = self._writes.clash_with(wanted)
+        if not clash and self._has_borrowed_an_answer:
             clash = "was given the answers that lead to this call, and did not make it"
         return clash and f"this run is a fork of {self.origin.source}, which {clash}"
 
     def reuse_turn(self, scope: Scope, path: str, conversation: Conversation) -> None:
-        digest = str(conversation.fingerprint)
-        if not (found := self._find("model", path, conversation.agent.name, digest)):
+        digest, agent = str(conversation.fingerprint), conversation.agent.name
+        if not (found := self._stock.find(_wanted(scope, "model", path, digest, agent))):
             return
-        call, ending = found.call, found.call.ending.data
-        record = call.opening.data | _moved(ending, path)
-        record |= {"digest": digest, "went_on": found.went_on}
+        call = found.call
+        record = call.outcome_at(path) | {"digest": digest, "went_on": found.went_on}
         if found.is_redefined or call.inputs != digest:
-            record = {name: record[name] for name in record if name not in _BOUND_TO_THE_REQUEST}
-        self._copy(scope, "model.reused", path, call, record | _count(scope, call))
-        _save(scope, "tokens", tokens_in(ending))
-        _save_cost(scope, ending.get("cost", "0"))
+            # They hold only for the prompt, and the model, that the reply was given to.
+            record.pop("opaque", None)
+            record.pop("usage", None)
+        count_reuse(scope.budget, call)
+        self._copy(scope, "model.reused", path, call, record)
 
     def reuse_answer(self, scope: Scope, questions: dict[str, Question]) -> bool:
         """Whether one of them has now ended as it did in the source. Several are a race."""
+        kinds = {question.kind for question in questions.values()}
         for path, digest in digests_of(questions).items():
-            if found := self._find("wait", path, "", digest):
-                opening, ending = found.call.opening, found.call.ending
-                self._copy(scope, opening.kind, path, found.call, opening.data)
-                scope.run.journal.add(ending.kind, path, ending.data)
-                _save(scope, "waits", 1)
-                return True
+            wanted = _wanted(scope, "wait", path, digest)
+            if not (found := self._stock.find(wanted)):
+                continue
+            call = found.call
+            is_its_own = self._is_in_place(call, wanted)
+            if "signal" in kinds and not is_its_own:
+                continue  # A signal's name does not say what it was about.
+            opening = call.opening.data
+            if kinds & {"input", "signal"} and not (is_its_own and self._is_as_its_source):
+                opening = opening | {"is_borrowed": True}
+            count_reuse(scope.budget, call)
+            self._copy(scope, call.opening.kind, path, call, opening)
+            scope.run.journal.add(call.ending.kind, path, call.ending.data)
+            return True
         return False
 
     def reuse_recall(self, scope: Scope, path: str, digest: str) -> None:
-        if found := self._find("memory", path, "", digest):
+        if found := self._stock.find(_wanted(scope, "memory", path, digest)):
             recalled = found.call.opening.data
             is_remembered = found.went_on or recalled.get("is_remembered", False)
             data = recalled | {"is_remembered": is_remembered}
@@ -113,33 +126,37 @@ class Fork:
         """Whether the source has added this step's exchange to the agent's memory."""
         return path in self._remembered
 
-    def _find(self, sort: Sort, path: str, name: str, inputs: str) -> Reusable | None:
-        redone = self.origin.from_path
-        if redone and is_within(path, redone) and sort != "memory":
-            return None
-        return self._stock.find(sort, path, name, inputs)
+    def _is_in_place(self, call: Recorded, wanted: Wanted) -> bool:
+        """Whether it is for the same input, item, iteration and step."""
+        is_same_item = self._has_same_input and call.place == wanted.place
+        return is_same_item and self._steps.lead_alike(call.path, wanted.path)
 
     def _copy_call(self, scope: Scope, path: str, tool: ToolPlan, args: Value) -> Event | None:
-        if not (found := self._find("tool", path, tool.name, fingerprint_of_args(args))):
+        wanted = _wanted(scope, "tool", path, fingerprint_of_args(args), tool.name)
+        if not (found := self._stock.find(wanted)):
             return None
         call = found.call
         if not (call.has_failed or _fits(call.ending.data["output"], scope, tool, args)):
             return None
-        data = call.opening.data | _moved(call.ending.data, path) | _count(scope, call)
-        data["nonce"] = call.nonce if _can_continue(call, path, tool, args) else None
+        count_reuse(scope.budget, call)
+        data = call.outcome_at(path) | self._legacy_of(call, tool)
         return self._copy(scope, "tool.reused", path, call, data)
 
-    def _continue(self, scope: Scope, path: str, tool: ToolPlan, args: Value) -> bool:
-        call = self._writes.outstanding_at(path)
-        if call and _can_continue(call, path, tool, args):
-            self._copy(
-                scope,
-                "tool.continued",
-                path,
-                call,
-                call.opening.data | {"nonce": call.nonce, "tries": 0},
-            )
-        return path in self.nonces
+    def _goes_on(self, scope: Scope, wanted: Wanted, tool: ToolPlan) -> bool:
+        """Whether this is a call that the source left unfinished, and has that one's key."""
+        if wanted.path in self.idempotency_keys:
+            return True
+        for call in self._writes.unfinished_like(wanted):
+            if _is_repeatable(call, tool) and self._steps.lead_alike(call.path, wanted.path):
+                data = call.opening.data | self._legacy_of(call, tool) | {"tries": 0}
+                self._copy(scope, "tool.continued", wanted.path, call, data)
+                return True
+        return False
+
+    def _legacy_of(self, call: Recorded, tool: ToolPlan) -> dict[str, Any]:
+        """What the fork, and any fork of it, must know of a tool call that it takes over."""
+        key = self._recording.key_of(call) if _is_repeatable(call, tool) else None
+        return {"is_write": self._writes.includes(call), "idempotency_key": key}
 
     def _copy(
         self, scope: Scope, kind: Kind, path: str, call: Recorded, data: dict[str, Any]
@@ -150,8 +167,8 @@ class Fork:
         return event
 
 
-def _moved(ending: dict[str, Any], path: str) -> dict[str, Any]:
-    return ending | {"error": ending["error"] | {"path": path}} if "error" in ending else ending
+def _wanted(scope: Scope, sort: Sort, path: str, inputs: str, name: str = "") -> Wanted:
+    return Wanted(sort, path, place_in(scope.run.journal, path), name, inputs)
 
 
 def _fits(output: Any, scope: Scope, tool: ToolPlan, args: Value) -> bool:
@@ -162,32 +179,7 @@ def _fits(output: Any, scope: Scope, tool: ToolPlan, args: Value) -> bool:
     return True
 
 
-def _can_continue(call: Recorded, path: str, tool: ToolPlan, args: Value) -> bool:
-    """An idempotent call that the source left unfinished is safe to repeat with its key."""
+def _is_repeatable(call: Recorded, tool: ToolPlan) -> bool:
+    """An idempotent call that did not succeed is safe to make again with its key."""
     is_idempotent = tool.declared.effect == call.opening.data["effect"] == "idempotent"
-    is_same = (call.path, call.name, call.inputs) == (path, tool.name, fingerprint_of_args(args))
-    return is_idempotent and is_same and not call.has_succeeded
-
-
-def _count(scope: Scope, call: Recorded) -> dict[str, int]:
-    """Against the caps on calls, or a fork could make the payment that its source was denied."""
-    cap = f"{call.sort}_calls"
-    scope.budget.charge(cap, call.tries)
-    _save(scope, cap, call.tries)
-    return {"tries": call.tries}
-
-
-def _save(scope: Scope, what: str, count: int) -> None:
-    saved = _saved_in(scope)
-    saved[what] = saved.get(what, 0) + count
-
-
-def _save_cost(scope: Scope, cost: str) -> None:
-    saved = _saved_in(scope)
-    with exactly():
-        saved["cost"] = format(Decimal(saved.get("cost", 0)) + Decimal(cost), "f")
-
-
-def _saved_in(scope: Scope) -> dict[str, Any]:
-    saved: dict[str, Any] = scope.budget.accounts[-1].spent.setdefault("saved", {})
-    return saved
+    return is_idempotent and not call.has_succeeded

@@ -1,11 +1,15 @@
 """What a run did, folded from its events: how each call, wait and recall came out in the end."""
 
+from collections import Counter
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
 import orjson
 from attrs import Factory, define
 
+from mas_actors.actors.tool_call import idempotency_key
+from mas_actors.fork.places import Place, place_of
 from mas_actors.journal.events import Event
 from mas_actors.journal.fingerprints import fingerprint
 from mas_actors.journal.paths import is_within
@@ -30,7 +34,7 @@ _INFORMING = ("tool.denied", "model.fallback")
 class Recorded:
     """All the tries at one path. `seq` is the first's; `opening` and `ending` are the last's.
 
-    A call `is_inherited` from the run's own source. `nonce` made its idempotency key.
+    A call `is_inherited` from the run's own source, and may have that one's idempotency key.
     """
 
     sort: Sort
@@ -38,9 +42,11 @@ class Recorded:
     seq: int
     opening: Event
     ending: Event
-    nonce: str
-    is_inherited: bool = False
+    place: Place
     tries: int = 0
+    is_inherited: bool = False
+    inherited_key: str | None = None
+    may_have_acted_before: bool = False
 
     @property
     def name(self) -> str:
@@ -48,7 +54,7 @@ class Recorded:
         member = {"tool": "tool", "model": "agent"}.get(self.sort)
         return str(self.opening.data[member]) if member else ""
 
-    @property
+    @cached_property
     def inputs(self) -> str:
         data = self.opening.data
         return fingerprint_of_args(data["args"]) if self.sort == "tool" else data["digest"]
@@ -75,11 +81,17 @@ class Recorded:
 
     @property
     def may_have_acted(self) -> bool:
-        """Of a tool call. Only an effectful one is sure that its earlier tries did nothing."""
+        """Of a tool call. Only an effectful one is never aborted once it has begun."""
         ending, is_effectful = self.ending, self.opening.data["effect"] == "effectful"
-        if ending.data.get("declined"):
-            return not is_effectful and (ending.data["attempt"] > 1 or self.is_inherited)
-        return not (is_effectful and ending.kind in ("tool.released", "tool.aborted"))
+        never_began = is_effectful and ending.kind in ("tool.released", "tool.aborted")
+        return self.may_have_acted_before or not (never_began or ending.data.get("declined"))
+
+    def outcome_at(self, path: str) -> dict[str, Any]:
+        """All that there is to say of it, for one event of a run that reuses it at that path."""
+        outcome = self.opening.data | self.ending.data
+        if "error" in outcome:
+            outcome["error"] = outcome["error"] | {"path": path}
+        return outcome | {"tries": self.tries}
 
 
 @define
@@ -87,6 +99,7 @@ class Recording:
     """`lists` has the fingerprint of what each `for` went through, by its path.
 
     `failures` has, for each activation that failed, the path at which it did.
+    `taken_over` counts, by tool, the writes of the run's own source that it reused.
     """
 
     created: dict[str, Any] = Factory(dict)
@@ -96,11 +109,14 @@ class Recording:
     failures: dict[str, str] = Factory(dict)
     rejected: set[str] = Factory(set)
     caught: set[str] = Factory(set)
-    _seqs: dict[str, list[int]] = Factory(dict)
+    taken_over: Counter[str] = Factory(Counter)
+    _first_seqs: dict[str, int] = Factory(dict)
+    _last_seqs: dict[str, int] = Factory(dict)
 
     def add(self, event: Event) -> None:
         kind, path, data = event.kind, event.path, event.data
-        self._seqs.setdefault(path, []).append(event.seq)
+        self._first_seqs.setdefault(path, event.seq)
+        self._last_seqs[path] = event.seq
         if sort := _OPENINGS.get(kind):
             self._open(sort, event)
         elif kind == "execution.created":
@@ -124,24 +140,36 @@ class Recording:
 
     @property
     def paths(self) -> Iterator[str]:
-        return filter(None, self._seqs)
+        return filter(None, self._first_seqs)
 
     def span(self, scope: str) -> range:
         """From the first event within the scope to the last. Empty if the run never got there."""
-        seqs = [seq for path in self.paths if is_within(path, scope) for seq in self._seqs[path]]
-        return range(min(seqs), max(seqs) + 1) if seqs else range(0)
+        paths = [path for path in self.paths if scope in path and is_within(path, scope)]
+        if not paths:
+            return range(0)
+        return range(self._first_seqs[paths[0]], max(self._last_seqs[path] for path in paths) + 1)
+
+    def key_of(self, call: Recorded) -> str:
+        return call.inherited_key or idempotency_key(self.created["nonce"], call.path)
 
     def uncertain(self) -> dict[int, Event]:
         endings = (call.ending for call in self.calls.values())
         return {event.seq: event for event in endings if event.kind == "tool.uncertain"}
 
     def _open(self, sort: Sort, event: Event) -> None:
-        first = Recorded(sort, event.path, event.seq, event, event, self.created["nonce"])
-        call = self.calls.setdefault((sort, event.path), first)
-        call.opening = call.ending = event
-        call.tries += event.data.get("tries", 1)
-        call.is_inherited |= "reused" in event.data
-        call.nonce = event.data.get("nonce") or call.nonce
+        path, data = event.path, event.data
+        if call := self.calls.get((sort, path)):
+            call.may_have_acted_before = sort == "tool" and call.may_have_acted
+            call.opening = call.ending = event
+        else:
+            place = place_of(path, self.lists.get)
+            call = self.calls[sort, path] = Recorded(sort, path, event.seq, event, event, place)
+        call.tries += data.get("tries", 1)
+        call.is_inherited |= "reused" in data
+        call.inherited_key = data.get("idempotency_key") or call.inherited_key
+        if data.get("is_write"):
+            call.may_have_acted_before = True
+            self.taken_over[call.name] += 1
 
     def _call_ended_by(self, event: Event) -> Recorded | None:
         subject: Any = event.kind.partition(".")[0]

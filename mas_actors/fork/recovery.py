@@ -6,7 +6,7 @@ from mas_actors.actors.scope import RunState
 from mas_actors.archive import Archive
 from mas_actors.fork.fork import Fork
 from mas_actors.fork.origin import Origin
-from mas_actors.fork.source import Source, read_source
+from mas_actors.fork.source import Source, read_source, whole_journal
 from mas_compiler.values import Value
 from mas_compiler.workflow import Workflow
 from mas_stores import Run
@@ -30,6 +30,6 @@ async def recover_fork(
         message = "the run that this one was forked from has been pruned, so nothing more is reused"
         state.journal.note("warning", "", message, code="MAIL-WARN")
     fork = Fork(origin, source, workflow, given)
-    async for event in Archive(store, redact=None).events(run, 0):
+    async for event in whole_journal(run, store):
         fork.see(event)
     return fork

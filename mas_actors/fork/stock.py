@@ -1,53 +1,96 @@
 """Matches a fork's calls with its source's. Each of those is given out once."""
 
 from collections import defaultdict, deque
-from collections.abc import Container, Iterable
+from typing import TypeAlias
 
+from attrs import frozen
+
+from mas_actors.fork.places import Place, lists_and_items, places_around
 from mas_actors.fork.recording import Sort
-from mas_actors.fork.selection import Reusable
-from mas_compiler import ir
-from mas_compiler.ir.nodes import Vertex
-from mas_compiler.ir.part import walk
+from mas_actors.fork.selection import Reusable, Selection
+from mas_actors.fork.source import Likeness, Source
+from mas_actors.fork.steps import ANY_STEP, Steps, last_step_on
 
-_ANY_STEP = ""
-_PARTS_OF_AN_AGENT = ("turn[", "call[", "source[")
+# Calls that are alike, oldest first, by the lasting name of their step and each place around them.
+_Shelves: TypeAlias = defaultdict[tuple[str, Place], deque[Reusable]]
+
+
+@frozen
+class Wanted:
+    """A call, a turn, a wait or a recall that the fork has come to."""
+
+    sort: Sort
+    path: str
+    place: Place
+    name: str
+    inputs: str
 
 
 class Stock:
     """A call is found at its own path, or else where an edit or another list may have moved it:
-    under a step of the same name, or one whose name is gone.
+    under the same step, or one whose name is gone.
 
     A new step does not take an old one's result, which may be from after a write that it precedes.
+    Nor does an item take what belongs to another item of the same list.
     `taken` has the `seq` of each call that has been given out.
     """
 
-    def __init__(
-        self, calls: Iterable[Reusable], document: ir.Document, taken: Container[int]
-    ) -> None:
-        steps = {part.id for part in walk(document) if isinstance(part, Vertex)}
-        self._taken = taken
-        self._placed: dict[tuple[Sort, str], Reusable] = {}
-        self._alike: defaultdict[tuple[Sort, str, str, str], deque[Reusable]] = defaultdict(deque)
-        for reusable in calls:
-            call = reusable.call
-            step = _step_of(call.path)
-            key = call.sort, call.name, call.inputs, step if step in steps else _ANY_STEP
-            self._placed[call.sort, call.path] = reusable
-            self._alike[key].append(reusable)
+    def __init__(self, source: Source, selection: Selection, steps: Steps) -> None:
+        self.taken: set[int] = set()
+        self._source = source
+        self._selection = selection
+        self._steps = steps
+        self._shelves: dict[Likeness, _Shelves] = {}
 
-    def find(self, sort: Sort, path: str, name: str, inputs: str) -> Reusable | None:
-        placed = self._placed.get((sort, path))
-        is_at_hand = placed and placed.call.name == name and placed.call.seq not in self._taken
-        if placed and is_at_hand and (placed.is_pinned or placed.call.inputs == inputs):
+    def find(self, wanted: Wanted) -> Reusable | None:
+        is_steady = self._steps.is_steady(wanted.path)
+        if is_steady and wanted.sort != "memory" and self._selection.redoes(wanted.path):
+            return None
+        placed = self._at_its_path(wanted) if is_steady else None
+        if placed and placed.call.inputs == wanted.inputs:
             return placed
-        for step in (_step_of(path), _ANY_STEP):
-            queue = self._alike.get((sort, name, inputs, step))
-            while queue and queue[0].call.seq in self._taken:
-                queue.popleft()
-            if queue:
-                return queue[0]
+        if moved := self._elsewhere(wanted):
+            return moved
+        is_pinned = placed and placed.is_pinned and placed.call.place == wanted.place
+        return placed if is_pinned else None
+
+    def _at_its_path(self, wanted: Wanted) -> Reusable | None:
+        call = self._source.recording.calls.get((wanted.sort, wanted.path))
+        if call is None or call.name != wanted.name or call.seq in self.taken:
+            return None
+        return self._selection.judge(call)
+
+    def _elsewhere(self, wanted: Wanted) -> Reusable | None:
+        likeness = wanted.sort, wanted.name, wanted.inputs
+        if likeness not in self._source.alike:
+            return None
+        if likeness not in self._shelves:
+            self._shelves[likeness] = self._shelve(likeness)
+        within = self._known_part_of(wanted.place)
+        for step in (self._steps.lasting_name(last_step_on(wanted.path)), ANY_STEP):
+            shelf = self._shelves[likeness].get((step, within))
+            while shelf and shelf[0].call.seq in self.taken:
+                shelf.popleft()
+            if shelf:
+                return shelf[0]
         return None
 
+    def _shelve(self, likeness: Likeness) -> _Shelves:
+        shelves: _Shelves = defaultdict(deque)
+        for reusable in filter(None, map(self._selection.judge, self._source.alike[likeness])):
+            step = last_step_on(reusable.call.path)
+            names = {self._steps.lasting_name(step)}
+            if self._steps.may_be_renamed(step):
+                names.add(ANY_STEP)
+            for name in names:
+                for place in places_around(reusable.call.place):
+                    shelves[name, place].append(reusable)
+        return shelves
 
-def _step_of(path: str) -> str:
-    return next(part for part in path.split("/")[::-1] if not part.startswith(_PARTS_OF_AN_AGENT))
+    def _known_part_of(self, place: Place) -> Place:
+        """As far in as the lists are ones that the source went through."""
+        known: Place = ()
+        for whole_list, item in lists_and_items(place):
+            if whole_list in self._source.lists:
+                known = item
+        return known

@@ -260,3 +260,59 @@ async def test_memory_is_read_as_the_source_read_it_and_gains_nothing_twice(
     await engine.run(chat("Old."), "third")
     assert heard() == ["input: first", "input: second", "input: third"]
     assert await engine.forget("b") == 1
+
+
+async def test_from_gives_an_item_no_other_items_answer(world, flow, source, fork):
+    def batch(items):
+        return flow(each(items, ask("Talker", "t", "context { item }")) + call("Read", "last"))
+
+    await source(batch("ab"))
+    assert (await fork(batch("zab"), from_path="last")).calls == ["Talker[1]", "last"]
+    assert world.requests[-1].messages[0].text == "item: z"
+
+
+async def test_a_signal_is_not_reused_for_other_input(engine, flow, source, fork):
+    await source(flow('step kg { receive String { signal "weighed" } save as kg }', "kg"), "pin")
+    await engine.signal("r", "weighed", "0.001")
+    await engine.resume("r")
+    assert (await fork(input="piano")).asks[0].signal == "weighed"
+
+
+async def test_a_comment_on_a_tools_type_changes_nothing(flow, source, fork):
+    def declared(comment):
+        tool = f"tool ChildPay {{ input {{ name: String }} output {{\n{comment}\ntext: String }} }}"
+        return flow(call("ChildPay", "x"), declarations=tool)
+
+    await source(declared(""))
+    assert (await fork(declared("/// The receipt."))).outcome == "done"
+
+
+@pytest.mark.parametrize(
+    ("on_tool", "on_step", "calls"),
+    [("", "", []), ('require output { output.text != "" }', "", ["x"]), ("", "timeout 9s", ["x"])],
+)
+async def test_a_caught_failure_is_not_kept_under_other_bounds(
+    world, flow, source, fork, on_tool, on_step, calls
+):
+    def written(on_tool, on_step, other):
+        tool = "tool ChildRead { input { name: String } output { text: String } effect read"
+        body = attempt(call("ChildRead", "x", on_step)) + call("Read", "y", other)
+        return flow(body, declarations=f"{tool} {on_tool} }}")
+
+    world.on("x", ValueError())
+    await source(written("", "", ""))
+    assert (await fork(written(on_tool, on_step, "retry 1"))).calls == calls
+
+
+async def test_an_answer_that_a_cap_forced_is_not_kept_once_that_is_raised(
+    world, flow, source, fork
+):
+    def capped(calls):
+        reader = agent(more="output String on_limit answer tools { allow Read }")
+        return flow(ask("Writer", "w", f"limits {{ tool_calls {calls} }}"), "w", reader)
+
+    world.replies["Writer"] = [uses("Read", "a")]
+    await source(capped(1))
+    assert (await fork()).calls == []
+    assert (await fork(capped(5))).calls == ["Writer[2]"]
+    assert world.requests[-1].tools

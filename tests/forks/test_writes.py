@@ -178,3 +178,75 @@ async def test_a_reused_answer_lets_no_other_write_through(engine, world, flow, 
         await engine.resume("r")
     assert "was given the answers" in (await fork(input="million")).asks[0].reason
     assert (await fork()).calls == ["ten"]
+
+
+async def test_a_write_that_is_now_declared_a_read_is_not_repeated_unasked(flow, source, fork):
+    def declared(effect):
+        tool = "tool ChildPay { input { name: String } output { text: String }"
+        return flow(call("ChildPay", "x"), declarations=f"{tool} effect {effect} }}")
+
+    await source(declared("effectful"))
+    assert (await fork(declared("read"))).asks[0].reason.endswith("this very call")
+
+
+async def test_a_write_that_was_declined_each_time_can_be_corrected(world, flow, source, fork):
+    world.on("typo", ToolError("no"), ToolError("no"))
+    await source(flow(call("Put", "x", "retry 1", "input")), "typo")
+    assert world.calls == ["typo", "typo"]
+    assert (await fork(input="right")).calls == ["right"]
+
+
+async def test_an_unfinished_call_keeps_its_key_where_an_edit_has_moved_it(
+    world, flow, source, fork
+):
+    world.on("x", TimeoutError())
+    await source(flow(attempt(call("Put", "x"))))
+    moved = await fork(flow(attempt(call("Put", "renamed", given='"x"'))))
+    assert (await fork(source=moved.id, only_failed=True)).calls == ["x"]
+    assert len({ctx.idempotency_key for ctx in world.contexts["x"]}) == 1
+
+
+async def test_a_failed_idempotent_call_can_be_wrapped_in_a_try(world, flow, source, fork):
+    world.on("x", TimeoutError())
+    await source(flow(call("Put", "x")))
+    assert (await fork(flow(attempt(call("Put", "x")), "outcome"))).outcome == "passed"
+    assert len({ctx.idempotency_key for ctx in world.contexts["x"]}) == 1
+
+
+async def test_a_write_made_on_a_resume_hides_none_of_an_earlier_source(
+    engine, world, flow, source, fork
+):
+    world.on("x", ToolError("no"))
+    await source(flow(attempt(call("Pay", "x")) + call("Pay", "y")))
+    second = await fork(flow(call("Pay", "x")))
+    with pytest.raises(RunWaiting):
+        await engine.resume(second.id)
+    await engine.respond(second.id, YES)
+    await engine.resume(second.id)
+    third = await fork(flow(call("Pay", "x") + call("Pay", "y")), source=second.id)
+    assert third.asks[0].args == {"name": "y"}
+
+
+async def test_forking_twice_does_not_launder_an_answer(engine, flow, source, fork):
+    def paying(body):
+        return flow('step q { ask Bool { prompt "Pay?" } save as q }' + body)
+
+    await source(paying(""))
+    await engine.respond("r", True)
+    await engine.resume("r")
+    second = await fork(paying(call("Pay", "million")))
+    await engine.cancel(second.id)
+    assert "was given the answers" in (await fork(source=second.id)).asks[0].reason
+
+
+@pytest.mark.parametrize("wait", ['ask Bool { prompt "Go?" }', 'receive Bool { signal "go" }'])
+async def test_an_item_does_not_take_the_answer_that_was_given_for_another(
+    engine, world, flow, source, fork, wait
+):
+    steps = call("Read", "got", given="item") + f"step go {{ {wait} save as go }}"
+    world.on("a", ToolError("unreadable"))
+    await source(flow(each("ab", attempt(steps + call("Pay", "pay", given="got.text")))))
+    await (engine.signal("r", "go", True) if "signal" in wait else engine.respond("r", True))
+    await engine.resume("r")
+    forked = await fork(only_failed=True)
+    assert ([item.path for item in forked.asks], forked.calls) == (["for-1[0]/try-1/go"], ["a"])
