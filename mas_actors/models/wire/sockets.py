@@ -15,8 +15,8 @@ from anyio.abc import ByteStream
 from anyio.streams.tls import TLSStream
 
 from mas_actors.latch import Latch
+from mas_actors.models.wire.dialling import dial
 
-_NEXT_ADDRESS_SECONDS = 0.25
 _FAULTS = (OSError, BrokenResourceError, EndOfStream)
 
 
@@ -31,6 +31,10 @@ class _Socket(asyncio.Protocol, ByteStream):
     def is_readable(self) -> bool:
         return bool(self._received) or self._has_ended
 
+    @property
+    def is_still_sending(self) -> bool:
+        return self._transport.get_write_buffer_size() > 0
+
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
 
@@ -41,6 +45,8 @@ class _Socket(asyncio.Protocol, ByteStream):
         self._news.open()
 
     def eof_received(self) -> None:
+        # Left to close by itself once an upload has drained, a transport fails in a later `abort`.
+        self._transport.abort()
         self.connection_lost(None)
 
     def give_up(self) -> None:
@@ -52,11 +58,12 @@ class _Socket(asyncio.Protocol, ByteStream):
 
     async def receive(self, max_bytes: int = 65536) -> bytes:
         while not self.is_readable:
-            self._transport.resume_reading()
             await self._news.wait()
         if not self._received:
             raise self._error or EndOfStream
         data, self._received = self._received[:max_bytes], self._received[max_bytes:]
+        if not self._received:
+            self._transport.resume_reading()
         return data
 
     async def send(self, item: bytes) -> None:
@@ -102,7 +109,10 @@ class _Stream(httpcore.AsyncNetworkStream):
         await self._socket.aclose()
 
     def get_extra_info(self, info: str) -> Any:
-        return self._socket.is_readable if info == "is_readable" else None
+        """httpcore drops an idle connection that is readable. One cut short in an upload too."""
+        if info == "is_readable":
+            return self._socket.is_readable or self._socket.is_still_sending
+        return None
 
 
 async def open_stream(
@@ -110,14 +120,21 @@ async def open_stream(
 ) -> httpcore.AsyncNetworkStream:
     try:
         async with asyncio.timeout(seconds):
-            _, socket = await asyncio.get_running_loop().create_connection(
-                _Socket, host, port, happy_eyeballs_delay=_stagger_for(host)
-            )
+            socket = await _connected(host, port)
             return _Stream(socket, await _secured(socket, host, tls) if tls else socket)
     except TimeoutError:
         raise httpcore.ConnectTimeout from None
     except (*_FAULTS, UnicodeError) as error:
         raise httpcore.ConnectError(error) from None
+
+
+async def _connected(host: str, port: int) -> _Socket:
+    loop = asyncio.get_running_loop()
+    if _is_address(host):
+        _, socket = await loop.create_connection(_Socket, host, port)
+    else:
+        _, socket = await loop.create_connection(_Socket, sock=await dial(host, port))
+    return socket
 
 
 async def _secured(socket: _Socket, host: str, tls: ssl.SSLContext) -> TLSStream:
@@ -131,10 +148,9 @@ async def _secured(socket: _Socket, host: str, tls: ssl.SSLContext) -> TLSStream
         raise
 
 
-def _stagger_for(host: str) -> float | None:
-    """A name may have several addresses, of which the first never answers."""
+def _is_address(host: str) -> bool:
     try:
         ip_address(host)
     except ValueError:
-        return _NEXT_ADDRESS_SECONDS
-    return None
+        return False
+    return True

@@ -41,7 +41,10 @@ class _Origin:
         self.no_reuse_until = monotonic() + DISTRUST_SECONDS
 
     def has_stale(self) -> bool:
-        return bool(self.idle) and not self.no_reuse_until < monotonic() < self.idle[0][0]
+        if not self.idle:
+            return False
+        expires_at, _ = self.idle[0]
+        return not self.no_reuse_until < monotonic() < expires_at
 
 
 class Transport:
@@ -83,7 +86,7 @@ class Transport:
 
     def _new_connection(self, origin: _Origin) -> _Connection:
         connection: _Connection
-        # Other loops, such as uvloop, cannot try a host's addresses side by side.
+        # Our sockets count on how asyncio's own transports close. Others, such as uvloop's, differ.
         is_usual_loop = isinstance(asyncio.get_running_loop(), asyncio.BaseEventLoop)
         try:
             if origin.proxy or not is_usual_loop:
