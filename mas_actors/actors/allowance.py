@@ -12,6 +12,7 @@ from decimal import Decimal
 from math import ceil, inf
 
 from mas_actors.actors.budget import Account, Traffic
+from mas_actors.actors.cancellation import Interruptible
 from mas_actors.actors.outcomes import CapSpent
 from mas_actors.actors.reservation import Reservation
 from mas_actors.actors.scope import Scope
@@ -26,13 +27,15 @@ TOKENS_IN_A_TURN = 512
 
 
 class Allowance(Reservation):
-    """`max_tokens` is the request's output limit. `lowered_by` has the cap that cut that down."""
+    """`max_tokens` is the request's output limit. `lowered_by` has the cap that cut that down.
+
+    It `has_overrun` if, under a cap, the bill came to more than was reserved.
+    """
 
     __slots__ = (
         "_conversation",
         "_cost",
         "_doubt",
-        "_has_overrun",
         "_is_short",
         "_is_unbounded",
         "_kept",
@@ -40,6 +43,7 @@ class Allowance(Reservation):
         "_model",
         "_rates",
         "_tokens",
+        "has_overrun",
         "lowered_by",
         "max_tokens",
     )
@@ -55,9 +59,9 @@ class Allowance(Reservation):
             for cap in ("tokens", "cost")
             if cap in account.caps and (cap == "tokens" or model.tariff)
         ]
-        self._is_short = self._is_unbounded = self._has_overrun = False
+        self._is_short = self._is_unbounded = self.has_overrun = False
         self._doubt = 0
-        self._kept: list[tuple[Traffic, str, Decimal]] = []
+        self._kept: list[tuple[Traffic, str, Decimal, Decimal]] = []
         self._tokens = 0
         self._cost: Decimal | None = None
         self.max_tokens = model.max_tokens
@@ -74,22 +78,32 @@ class Allowance(Reservation):
         """Replaces what was reserved."""
         if tokens:
             self._judge(tokens, cost)
-        self._has_overrun = tokens > self._tokens or (cost or 0) > (self._cost or 0)
+        if self._metered:
+            self.has_overrun = tokens > self._tokens or (cost or 0) > (self._cost or 0)
         self._charge(tokens, cost)
 
-    def check_caps(self, path: str) -> None:
-        """Raises `CapSpent` if the bill took a cap past its end."""
-        for account, cap in self._metered if self._has_overrun else ():
-            if Decimal(account.spent[cap]) > Decimal(str(account.caps[cap])):
-                raise account.passed(cap, path, self._model.provider)
+    async def check_caps(self, path: str) -> None:
+        """After `settle`. Raises `CapSpent` if the bill took a cap past its end.
+
+        While that depends on what requests in flight give back, it waits for them.
+        """
+        for account, cap in self._metered:
+            traffic = account.traffic
+            while (excess := _excess(account, cap)) > 0:
+                if excess > traffic.reserved[cap] or not traffic.in_flight["model_calls"]:
+                    raise account.passed(cap, path, self._model.provider)
+                self._scope.run.journal.flush()
+                with Interruptible(self._scope.cancellation):
+                    await traffic.eased.wait()
 
     def refund(self) -> None:
         super().refund()
         self._charge(0, None)
 
     def settle(self) -> None:
-        for traffic, cap, doubt in self._kept:
+        for traffic, cap, reserved, doubt in self._kept:
             with exactly():
+                traffic.reserved[cap] -= reserved
                 traffic.doubt[cap] -= doubt
             if self._is_unbounded:
                 traffic.has_unbounded = False
@@ -122,10 +136,8 @@ class Allowance(Reservation):
         prompt = self._conversation.most_tokens
         for account, cap in self._metered:
             if (room := self._room(account, cap, prompt)) < limit:
-                limit, self.lowered_by = (
-                    int(room),
-                    account.spent_out(cap, path, self._in_full(cap, wanted)),
-                )
+                limit = int(room)
+                self.lowered_by = account.spent_out(cap, path, self._in_full(cap, wanted))
             if not account.traffic.in_flight["model_calls"]:
                 two_prompts = 2 * prompt + TOKENS_IN_A_TURN
                 self._is_short |= self._room(account, cap, two_prompts) < TOKENS_IN_A_TURN
@@ -135,21 +147,24 @@ class Allowance(Reservation):
         if self._metered:
             self.max_tokens, tariff = limit, self._model.tariff
             self._charge(prompt + limit, tariff and highest_cost(tariff, prompt, limit))
-            self._keep_room_for_doubt(prompt)
+            self._join_traffic(prompt)
 
-    def _keep_room_for_doubt(self, prompt: int) -> None:
+    def _join_traffic(self, prompt: int) -> None:
+        """Tells the other requests what this one reserved, and what room to keep for its doubt."""
         self._doubt, self._is_unbounded = self._in_doubt(), self._model.unseen.is_unbounded
         if not self._scope.concurrent:
             return
         for account, cap in self._metered:
-            traffic, doubt = account.traffic, Decimal(self._doubt)
+            traffic, reserved, doubt = account.traffic, Decimal(self._tokens), Decimal(self._doubt)
             with exactly():
                 if cap == "cost":
                     at_worst, _ = self._rates_after(prompt + self._doubt)
                     doubt = at_worst - self._rates_after(prompt)[0]
+                    reserved = self._cost or Decimal()
+                traffic.reserved[cap] += reserved
                 traffic.doubt[cap] += doubt
             traffic.has_unbounded |= self._is_unbounded
-            self._kept.append((traffic, cap, doubt))
+            self._kept.append((traffic, cap, reserved, doubt))
 
     def _in_doubt(self) -> int:
         return 0 if self._conversation.is_measured else self._model.unseen.concealed
@@ -197,3 +212,9 @@ class Allowance(Reservation):
             per_token = highest_cost(self._model.tariff, prompt, 1) - for_prompt
             self._rates[prompt] = for_prompt, per_token
         return self._rates[prompt]
+
+
+def _excess(account: Account, cap: str) -> Decimal:
+    """How far the account's charges are past the cap."""
+    with exactly():
+        return Decimal(account.spent[cap]) - Decimal(str(account.caps[cap]))

@@ -16,13 +16,14 @@ from mas_compiler.jsontext import encode_json
 class Traffic:
     """The calls in flight under one account, kept only where calls can overlap.
 
-    `doubt` has, for each cap, what its model requests could be billed past their charges. It
-    `has_unbounded` while there is one of which even that is not known.
+    For each cap, `reserved` has what its model requests were charged, and `doubt` what they could
+    be billed past that. It `has_unbounded` while there is one of which even that is not known.
     """
 
     def __init__(self, concurrency: float | None) -> None:
         self.slots = asyncio.Semaphore(int(concurrency)) if concurrency else None
         self.in_flight: Counter[str] = Counter()
+        self.reserved = {"tokens": Decimal(), "cost": Decimal()}
         self.doubt = {"tokens": Decimal(), "cost": Decimal()}
         self.has_unbounded = False
         self.eased = Latch()

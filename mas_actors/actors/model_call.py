@@ -53,6 +53,8 @@ class ModelCall:
             if gate and admission:
                 gate.leave(admission, self._tokens_used)
             self._allowance.settle()
+            if self._allowance.has_overrun:
+                await self._allowance.check_caps(self._path)
 
     def _may_offer_tools(self, rounds: int) -> bool:
         if not self._conversation.agent.answers_on_limit:
@@ -102,7 +104,6 @@ class ModelCall:
         scope.budget.keep(record)
         for warning in reply.warnings:
             journal.note("warning", path, warning, code="MAIL-WARN")
-        self._allowance.check_caps(path)
         return record
 
     def _intent(self) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from random import Random
 
 import pytest
 
-from mas_actors import Engine, ModelReply, RunFailed, ToolCall, Usage
+from mas_actors import Engine, ModelError, ModelReply, RunFailed, ToolCall, Usage
 from mas_actors.testing import Simulation
 from support.clients import Model, said_by_user
 
@@ -129,6 +129,12 @@ async def test_a_client_that_ignores_the_limit_passes_the_cap_by_one_request(cro
     assert sum(model.bills[:-1]) <= CAP < sum(model.bills) == spend.tokens
 
 
+async def test_requests_queued_for_their_provider_stay_unsent_once_the_cap_is_passed(crowds, db):
+    model = Gateway(output=lambda number: 60_000 if number else 100)
+    await overrun(db, crowds(provider="type host concurrency 1"), texts(first=["hi"]), model)
+    assert sum(model.bills[:-1]) <= CAP < sum(model.bills)
+
+
 async def test_a_client_that_bills_above_the_price_passes_the_cap_by_one_request(crowds, db):
     spend = await overrun(db, crowds("cost 0.10"), texts(), Gateway(cost=Decimal("0.03")))
     assert spend.cost == "0.12"
@@ -147,6 +153,23 @@ async def test_a_bill_past_the_cap_stops_the_run_and_its_reply_is_kept(
         assert (failed.value.code, (await engine.spend("r1")).tool_calls) == ("TMAS2009", 0)
         assert await engine.resume("r1", limits={cap.split()[0]: CAP}) == "ok"
     assert len(model.requests) == 1 + len(calls)
+
+
+async def test_a_failed_requests_bill_past_the_cap_stops_the_run_too(solo, engine_with):
+    def refuse(_):
+        raise ModelError("no", code="MAIL-PROVIDER-004", usage=Usage(9000, 10))
+
+    async with engine_with(Model(refuse)) as engine:
+        with pytest.raises(RunFailed, match="was passed, at 9010"):
+            await engine.run(solo(limits="tokens 1000"), "hi")
+
+
+def test_what_others_have_only_reserved_does_not_count_as_passing_the_cap(crowds):
+    model = Gateway(output=lambda number: 60_000 if number == 1 else 1)
+    given = texts(first=["hi"], left=["word " * 3000] * 4)
+    trial = Simulation(crowds(), given, providers=providers(model)).run()
+    assert (trial.output, len(model.bills)) == ("done", 5)
+    assert sum(model.bills) < CAP
 
 
 def test_first_requests_go_together_with_no_cap(crowds):
