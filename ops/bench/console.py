@@ -6,7 +6,6 @@ It needs `chromium` on PATH. The URL's database must hold no runs, and its schem
 dropped afterwards.
 """
 
-import argparse
 import asyncio
 import os
 import secrets
@@ -24,6 +23,7 @@ from playwright.async_api import Page, async_playwright
 
 from fleet import SOURCE, Fleet, empty_fleet
 from mas_actors import tool
+from options import add_selection, parser_for
 from workers import AT_ONCE, WAITING_RUNS, park, report, spread, timed
 
 STEPS = 10_000
@@ -159,11 +159,9 @@ MEASUREMENTS = {each.__name__: each for each in (runs, steps)}
 
 
 async def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = parser_for(__doc__)
     parser.add_argument("--postgres", metavar="URL", help="measure this database, not SQLite")
-    parser.add_argument("--only", nargs="+", choices=MEASUREMENTS, default=list(MEASUREMENTS))
+    add_selection(parser, "--only", MEASUREMENTS, default=MEASUREMENTS)
     arguments = parser.parse_args()
     for name in arguments.only:
         async with empty_fleet(arguments.postgres) as fleet:

@@ -12,11 +12,10 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import worker
 from engines import EngineSpec
 from figures import Readings
+from job import JOB_FILE, READINGS_FILE, Job
 from results import Measurement
-from worker import Job
 from workloads import Workload
 
 # Tracing and update checks would slow the peers down and reach for the network.
@@ -64,15 +63,15 @@ def scratch_folder() -> Iterator[Path]:
 def run_job(job: Job, folder: Path, under: Sequence[str] = ()) -> Readings:
     """Jobs in one folder share a database. `under` is a command to run Python with."""
     _run_worker(job, folder, under)
-    readings: Readings = json.loads((folder / worker.READINGS_FILE).read_text())
+    readings: Readings = json.loads((folder / READINGS_FILE).read_text())
     return readings
 
 
 def _run_worker(
     job: Job, folder: Path, under: Sequence[str] = (), expected_status: int = 0
 ) -> None:
-    (folder / worker.JOB_FILE).write_bytes(pickle.dumps(job))
-    command = [*under, sys.executable, worker.__file__, str(folder)]
+    (folder / JOB_FILE).write_bytes(pickle.dumps(job))
+    command = [*under, sys.executable, Path(__file__).with_name("job.py"), str(folder)]
     # With TMPDIR inside the folder, whatever a killed engine leaves behind is removed with it.
     environment = os.environ | TELEMETRY_OFF | {"TMPDIR": str(folder)}
     # Or an engine would be compiled anew each time that its import is timed.

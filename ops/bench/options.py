@@ -1,8 +1,12 @@
 """Command-line options that are checked before minutes are spent on measuring."""
 
-from argparse import ArgumentParser, ArgumentTypeError
+from argparse import ArgumentParser, ArgumentTypeError, RawDescriptionHelpFormatter
 from collections.abc import Collection
 from pathlib import Path
+
+
+def parser_for(manual: str | None) -> ArgumentParser:
+    return ArgumentParser(description=manual, formatter_class=RawDescriptionHelpFormatter)
 
 
 def add_selection(

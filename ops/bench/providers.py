@@ -7,7 +7,7 @@ what the engine costs, and `--clients "one pool"` shows httpx's own pool at its 
 
     mock s    what the server alone needs
     at once   the most requests that the server held at one time
-    wait ms   the longest that a request took to be given a connection, or to begin opening one
+    wait ms   the longest that a request took to be given a connection, or to open one
 """
 
 import argparse
@@ -31,6 +31,7 @@ from mas_actors.models.http import Transport, connect
 from mas_actors.models.messages import ModelClient, UserMessage
 from mas_actors.models.wire.anthropic import Anthropic
 from mas_actors.models.wire.chat import Chat
+from mas_actors.models.wire.dialect import Dialect
 from mas_actors.models.wire.gemini import Gemini
 from mas_actors.models.wire.responses import Responses
 from mas_actors.models.wire.server import Server
@@ -202,10 +203,13 @@ def measure_long_requests() -> None:
         messages.append(ToolResult(f"c{turn}", "Look", json.dumps("x" * 1000)))
     request = ModelRequest("Clerk", "m", "Be exact.", tuple(messages), (), {"type": "string"})
     server = Server.of("Chat", ir.BuiltInProvider("openai", "http://127.0.0.1"))
+
+    def build(dialect: Dialect) -> bytes:
+        return encode_json(dialect.post(request).body)
+
     print(f"\nBuilding a request of {HISTORY_TURNS} turns")
     for dialect in (Chat(server), Responses(server), Anthropic(server), Gemini(server)):
-        build = partial(lambda post: encode_json(post(request).body), dialect.post)
-        seconds = min(timeit.repeat(build, number=1, repeat=50))
+        seconds = min(timeit.repeat(partial(build, dialect), number=1, repeat=50))
         print(f"{type(dialect).__name__:<10}{1000 * seconds:>8.2f} ms")
 
 

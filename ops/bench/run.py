@@ -14,15 +14,13 @@ import report
 from engines import DEFAULT_ENGINES, ENGINES, OURS, EngineSpec
 from environment import describe_environment
 from isolation import measure
-from options import add_selection, new_file, positive
+from options import add_selection, new_file, parser_for, positive
 from results import Measurement, Results, Skip
 from workloads import IMPORT, WORKLOADS, Workload
 
 
 def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = parser_for(__doc__)
     add_selection(parser, "--workloads", WORKLOADS, default=WORKLOADS)
     add_selection(parser, "--engines", ENGINES, default=DEFAULT_ENGINES)
     parser.add_argument("--repeats", type=positive, default=5, help="default: %(default)s")

@@ -15,7 +15,7 @@ from checks.bench import Bench, show
 from checks.postgres import NoServer, Server
 from isolation import WorkerFailed
 from loads import WrongResult
-from options import add_selection, positive
+from options import add_selection, parser_for, positive
 
 USUAL_ITEMS = {
     "tools": tools.tools,
@@ -33,9 +33,7 @@ ITEMS = USUAL_ITEMS | {"million-postgres": scale.million_on_postgres}
 
 
 def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = parser_for(__doc__)
     add_selection(parser, "--only", ITEMS, default=USUAL_ITEMS)
     parser.add_argument(
         "--repeats", type=positive, default=1, help="take medians of as many (default: 1)"

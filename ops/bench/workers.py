@@ -5,7 +5,6 @@
 The URL's database must hold no runs, and its schema `mas_actors` is dropped afterwards.
 """
 
-import argparse
 import asyncio
 import random
 import signal
@@ -16,6 +15,7 @@ from time import monotonic
 
 from fleet import DESK, Fleet, empty_fleet
 from mas_stores import DEFAULT_LEASE, Store
+from options import add_selection, parser_for
 
 RUNS_IN_FLIGHT = 50
 RESPONSES = 50
@@ -156,12 +156,10 @@ MEASUREMENTS = {each.__name__: each for each in (killed, frozen, response, idle,
 
 
 async def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = parser_for(__doc__)
     parser.add_argument("--postgres", metavar="URL", help="measure this database too")
     parser.add_argument("--no-sqlite", action="store_true")
-    parser.add_argument("--only", nargs="+", choices=MEASUREMENTS, default=list(MEASUREMENTS))
+    add_selection(parser, "--only", MEASUREMENTS, default=MEASUREMENTS)
     arguments = parser.parse_args()
     databases = {} if arguments.no_sqlite else {"SQLite": None}
     if arguments.postgres:

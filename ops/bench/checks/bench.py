@@ -10,7 +10,7 @@ from checks.postgres import Server
 from engines import OURS, EngineSpec
 from figures import STALL, STALL_CPU, TIMES, Figure, Readings, verdict
 from isolation import run_job, run_workload, scratch_folder
-from worker import Job
+from job import Job
 from workloads import Workload
 
 LONGEST_STALL_MS = 50

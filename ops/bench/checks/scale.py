@@ -9,8 +9,8 @@ from checks.bench import Bench, show_against_best, show_ratio
 from engines import OURS
 from figures import ADDED_MEMORY, CPU_TIME, STEP_RATE, WALL_TIME, Readings
 from isolation import run_job, scratch_folder
+from job import Job
 from loads import MANY_STEPS, count_at_once
-from worker import Job
 from workloads import IMPORT, WORKLOADS
 
 FACTOR = 10

@@ -15,7 +15,7 @@ from checks.bench import Bench, show, show_against_best
 from engines import OURS
 from figures import STEP_RATE, Readings
 from isolation import run_job, scratch_folder
-from worker import Job
+from job import Job
 from workloads import WORKLOADS
 
 MOST_COST_WHEN_OFF = 0.03
