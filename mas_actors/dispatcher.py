@@ -127,8 +127,10 @@ class Dispatcher:
     async def bindings_for(self, run: Run) -> tuple[Workflow[Any, Any], Bindings]:
         """Raises `Refused` if this engine lacks something that the run needs."""
         lender = self.lender_of(run)
-        is_same = lender and lender.version == run.version
-        workflow = lender if lender and is_same else await self.archive.workflow(run)
+        if lender and lender.version == run.version:
+            workflow = lender
+        else:
+            workflow = await self.archive.workflow(run)
         return workflow, self._binder.bind(workflow, lender.python if lender else NOTHING_LENT)
 
     async def prepare(
@@ -141,10 +143,11 @@ class Dispatcher:
         if run.owner and run.owner != owner and not await self.identity.gone_among([run.owner]):
             return None
         stop = Stop(CANCELLED) if run.status == "cancelling" else stop
-        workflow, bindings = (
-            (await self.archive.workflow(run), Bindings()) if stop else await self.bindings_for(run)
-        )
-        journal = self._journal(run)
+        if stop:
+            workflow, bindings = await self.archive.workflow(run), Bindings()
+        else:
+            workflow, bindings = await self.bindings_for(run)
+        journal = Journal(run, self._post)
         recovered = await reclaim(run, journal, bindings, self._host, owner)
         if recovered is None:
             return None
@@ -222,12 +225,9 @@ class Dispatcher:
             due_at=None if owner or exclusive else now,
             exclusive=exclusive,
         )
-        journal = self._journal(run)
+        journal = Journal(run, self._post)
         creation = Creation(run, program, submission.labels)
         return journal, record_creation(journal, creation, submission)
-
-    def _journal(self, run: Run) -> Journal:
-        return Journal(run, self._post)
 
     def _keep_for_resuming(self, key: int) -> None:
         self._failed[key] = None

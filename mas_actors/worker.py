@@ -1,8 +1,7 @@
 """The actor that looks after an engine's runs in the store, and takes up those that are due."""
 
 import asyncio
-import logging
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from math import inf
 from typing import Literal
@@ -10,12 +9,10 @@ from typing import Literal
 from mas_actors import errors
 from mas_actors.actors.run import CANCELLED, Ending, Stop
 from mas_actors.dispatcher import ActiveRun, Dispatcher
-from mas_actors.logs import RunLog
+from mas_actors.logs import RunLog, logger
 from mas_actors.surroundings import monotonic
 from mas_compiler.text import storable
 from mas_stores import Run, StoreError, Unavailable
-
-logger = logging.getLogger("mas_actors")
 
 PATROL_EVERY = 0.5
 DAMAGED_RUNS_REST = 60
@@ -102,11 +99,10 @@ class Worker:
         if self._has_leftovers or self._suspects:
             await self._take_up_leftovers()
         await self._take_over_orphans()
-        sources: list[tuple[Literal["workflow", "home"], str]] = []
-        if self._dispatcher.has_adopted and (home := self._dispatcher.identity.id):
-            sources.append(("home", home))
-        sources += [("workflow", name) for name in self._served]
-        due = [(at, *s) for s in sources if (at := await self._claims.next_due(*s)) is not None]
+        due = []
+        for by, name in self._queues():
+            if (due_at := await self._claims.next_due(by, name)) is not None:
+                due.append((due_at, by, name))
         for due_at, by, name in sorted(due):
             if (left := due_at - self._store.now()) > 0:
                 return left
@@ -116,6 +112,12 @@ class Worker:
                 refused = self._refused_versions
                 await self._take_up(await self._claims.reserve_due(owner, by, name, refused, room))
         return None
+
+    def _queues(self) -> Iterator[tuple[Literal["workflow", "home"], str]]:
+        if self._dispatcher.has_adopted and (home := self._dispatcher.identity.id):
+            yield "home", home
+        for name in list(self._served):
+            yield "workflow", name
 
     async def _deliver_notices(self) -> None:
         active, owner = self._dispatcher.active, self._dispatcher.identity.id
@@ -196,9 +198,9 @@ class Worker:
         if not self._may_launch(run):
             return False
         self._suspects.pop(run.key, None)
-        active = dispatcher.launch(
-            state, walk, Stop(_GIVEN_UP) if deaths >= GIVEN_UP_AFTER else stop
-        )
+        if deaths >= GIVEN_UP_AFTER:
+            stop = Stop(_GIVEN_UP)
+        active = dispatcher.launch(state, walk, stop)
         self._alone = active if is_suspect else None
         return True
 

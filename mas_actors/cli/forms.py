@@ -10,13 +10,14 @@ from typing import Any
 
 import click
 
-from mas_actors.cli.terminal import harmless, one_line, tell
+from mas_actors.cli.terminal import harmless_line, tell
 from mas_compiler.json_schema import JsonSchema
 from mas_compiler.jsontext import parse_json
 
 LOOK_FOR_CTRL_C_EVERY = 0.1
 
 _LEFT_OUT = object()
+_HINTS = {"boolean": " [y/n]", "array": " (a JSON list)", None: " (JSON)"}
 
 
 def fill_in(schema: JsonSchema) -> Any:
@@ -44,25 +45,23 @@ def _ask(label: str, schema: JsonSchema, root: JsonSchema, *, is_optional: bool)
 
 
 def _scalar(label: str, schema: JsonSchema, nothing: object, *, may_skip: bool) -> Any:
-    kind = _kind(schema)
-    hint = {"boolean": " [y/n]", "array": " (a JSON list)", None: " (JSON)"}.get(
-        schema.get("type"), ""
-    )
+    convert, hint = _converter(schema), _HINTS.get(schema.get("type"), "")
     if may_skip:
-        return _prompt(f"{label}{hint} (Enter to skip)", lambda t: kind(t) if t else nothing)
-    return _prompt(label + hint, lambda text: kind(_required(text)))
+        question = f"{label}{hint} (Enter to skip)"
+        return _prompt(question, lambda text: convert(text) if text else nothing)
+    return _prompt(label + hint, lambda text: convert(_required(text)))
 
 
 def _prompt(question: str, convert: Callable[[str], Any]) -> Any:
     """Asks until `convert` takes the answer. Raises `click.Abort` on Ctrl-C or Ctrl-D."""
     while True:
         try:
-            click.echo(f"{_shown(question)}: ", nl=False, err=True)
+            click.echo(f"{harmless_line(question)}: ", nl=False, err=True)
             return convert(_read_line())
         except (KeyboardInterrupt, EOFError):
             raise click.Abort from None
         except (ValueError, click.BadParameter) as error:
-            tell(_shown(f"error: {error}"))
+            tell(harmless_line(f"error: {error}"))
 
 
 def _read_line() -> str:
@@ -84,9 +83,9 @@ def _yes_or_no(text: str) -> bool:
     return bool(text and click.BOOL(text))
 
 
-def _kind(schema: JsonSchema) -> Any:
+def _converter(schema: JsonSchema) -> Any:
     if "enum" in schema:
-        tell(_shown(f"  one of: {', '.join(schema['enum'])}"))
+        tell(harmless_line(f"  one of: {', '.join(schema['enum'])}"))
         return click.Choice(schema["enum"])
     if "pattern" in schema:
         return partial(_decimal, schema["pattern"])
@@ -98,7 +97,3 @@ def _decimal(pattern: str, text: str) -> str:
     if not re.fullmatch(pattern, text.strip()):
         raise ValueError(f"{text!r} is not a number such as 12.50")
     return text.strip()
-
-
-def _shown(text: str) -> str:
-    return harmless(one_line(text))

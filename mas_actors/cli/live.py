@@ -65,10 +65,11 @@ class LiveTree:
         return frame
 
     def _waiting(self) -> list[Text]:
-        for path, kind in self._waits.items():
-            others = f", and {len(self._waits) - 1:,} more" if len(self._waits) > 1 else ""
-            return [Text(f"waiting for {kind} at {path}{others}", "yellow")]
-        return []
+        if not self._waits:
+            return []
+        path, kind = next(iter(self._waits.items()))
+        others = f", and {len(self._waits) - 1:,} more" if len(self._waits) > 1 else ""
+        return [Text(f"waiting for {kind} at {path}{others}", "yellow")]
 
     def _summary(self, now: float, width: int) -> Text:
         root, counts = self._outline.root, self._outline.counts

@@ -1,7 +1,5 @@
 """`mcp import`: a server's tools as declarations."""
 
-from contextlib import AsyncExitStack
-
 import click
 
 from mas_actors.cli.terminal import say, stdout_reserved
@@ -21,16 +19,10 @@ def import_tools(file: str) -> None:
     """
     import asyncio
 
-    from mas_actors.mcp.servers import Servers
-
-    async def declarations() -> str:
-        servers = Servers(file)
-        async with AsyncExitStack() as resources:
-            await servers.open(resources)
-            return servers.declarations()
+    from mas_actors.mcp.servers import declarations_of
 
     with stdout_reserved():
-        text = asyncio.run(declarations())
+        text = asyncio.run(declarations_of(file))
     say(text)
 
 

@@ -76,6 +76,10 @@ def one_line(text: str) -> str:
     return text.replace("\n", "\\n").replace("\t", "\\t")
 
 
+def harmless_line(text: str) -> str:
+    return harmless(one_line(text))
+
+
 def say(text: str) -> None:
     click.echo(harmless(text))
 

@@ -1,7 +1,6 @@
 """The other end of the pipes: it is sent messages, and asked to call tools."""
 
 import asyncio
-import logging
 import re
 from itertools import count
 from typing import Any
@@ -9,8 +8,7 @@ from typing import Any
 from mas_actors.errors import ToolError
 from mas_actors.integration.messages import TooLong, encode
 from mas_actors.integration.pipes import Outlet
-
-logger = logging.getLogger("mas_actors")
+from mas_actors.logs import logger
 
 _REQUEST_ID = re.compile(rb'"request_id"\s*:\s*"(request-[0-9]{1,20})"')
 

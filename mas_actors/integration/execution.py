@@ -1,7 +1,6 @@
 """One `run` message, from `run_started` to its ending."""
 
 import asyncio
-import logging
 from typing import Any
 
 from mas_actors import errors
@@ -12,11 +11,10 @@ from mas_actors.integration.messages import Run, TooLong, fitted
 from mas_actors.integration.programs import CALLER, Programs
 from mas_actors.integration.reports import Reports
 from mas_actors.integration.scripts import scripts_in
+from mas_actors.logs import logger
 from mas_compiler.diagnostics import CompileError
 from mas_compiler.workflow import Workflow
 from mas_stores import StoreError
-
-logger = logging.getLogger("mas_actors")
 
 
 class Execution:

@@ -1,17 +1,15 @@
 """The actor that commits for every run at once."""
 
 import asyncio
-import logging
 from collections.abc import Callable
 from itertools import islice
 from typing import TypeAlias
 
 from mas_actors.journal.journal import Journal
 from mas_actors.latch import Latch
+from mas_actors.logs import logger
 from mas_actors.surroundings import monotonic
 from mas_stores import Commit, Conflict, Page, Store, StoreError, Unavailable
-
-logger = logging.getLogger("mas_actors")
 
 LONGEST_PAUSE = 1.0
 # While the database takes one batch, the runs of the one before have the event loop.

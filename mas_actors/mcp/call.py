@@ -5,12 +5,12 @@ only until the call is sent: servers report a crash halfway just as they report 
 """
 
 import asyncio
-import logging
 from typing import Any
 
 from attrs import frozen
 
 from mas_actors.errors import ToolError
+from mas_actors.logs import logger
 from mas_actors.mcp.results import text_of, value_of
 from mas_actors.mcp.server import Server
 from mas_actors.mcp.session import ServerError, Session
@@ -19,8 +19,6 @@ from mas_compiler.builder.tools import ToolContext
 from mas_compiler.diagnostics import suggest
 from mas_compiler.text import shorten
 from mas_compiler.values import Invalid
-
-logger = logging.getLogger("mas_actors")
 
 FRESH_FOR = 1.0
 LONGEST_ERROR = 2000

@@ -60,9 +60,9 @@ class ListedTool:
         """Raises `Invalid` for what the server would refuse, while that is sure to be harmless."""
         members = self._encode(arguments, self.input)
         encoded = {self._wire_names.get(name, name): value for name, value in members.items()}
-        # An empty registry, so that no `$ref` is fetched.
         schema = {key: value for key, value in self.tool.input_schema.items() if key != "$schema"}
         try:
+            # An empty registry, so that no `$ref` is fetched.
             error = next(_Validator(schema, registry=Registry()).iter_errors(encoded), None)
         except Exception:
             return encoded  # The schema is broken, so only the server can judge.

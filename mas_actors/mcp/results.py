@@ -17,7 +17,7 @@ def value_of(result: types.CallToolResult, declared: ir.Type, masker: Masker) ->
     """For the value checker to judge. Raises `OverflowError` if it is too long."""
     text, structured = text_of(result), result.structured_content
     is_text = declared == ir.STRING or structured is None
-    if (length := len(text if is_text else _dumps(structured))) > MAX_RESULT_CHARS:
+    if (length := len(text if is_text else spelt_as_json(structured))) > MAX_RESULT_CHARS:
         message = f"the result has {length:,} characters, and the limit is {MAX_RESULT_CHARS:,}"
         raise OverflowError(message)
     if declared == ir.Schema():
@@ -33,7 +33,7 @@ def value_of(result: types.CallToolResult, declared: ir.Type, masker: Masker) ->
 
 def text_of(result: types.CallToolResult) -> str:
     if not result.content and result.structured_content is not None:
-        return _dumps(result.structured_content)
+        return spelt_as_json(result.structured_content)
     return "\n".join(map(_as_text, result.content))
 
 
@@ -51,5 +51,6 @@ def _as_text(block: types.ContentBlock) -> str:
             return f"[{block.mime_type} content, left out]"
 
 
-def _dumps(value: object) -> str:
+def spelt_as_json(value: object) -> str:
+    """Unlike `json_text`, it takes whatever a server sent, such as a huge integer."""
     return json.dumps(value, ensure_ascii=False)

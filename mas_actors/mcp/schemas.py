@@ -1,12 +1,12 @@
 """A server's JSON Schemas as our types. What those cannot say is `Json`."""
 
-import json
 from collections.abc import Iterator
 from itertools import count
 from typing import Any
 from urllib.parse import unquote
 
 from mas_actors.mcp.names import identifiers, is_identifier, type_name
+from mas_actors.mcp.results import spelt_as_json
 from mas_compiler import ir
 from mas_compiler.ir.types import BUILT_IN, definition, takes_null
 from mas_compiler.json_schema import JsonSchema
@@ -125,7 +125,7 @@ class Translator:
         about = self._resolved(schema) | (schema if isinstance(schema, dict) else {})
         notes = [_member(about, "description", str).strip(), self._unsaid(about, type_)]
         if about.get("default") is not None:
-            notes.append(f"Default: {_literal(about['default'])}.")
+            notes.append(f"Default: {spelt_as_json(about['default'])}.")
         return ir.Field(name, type_, not is_required, "\n".join(filter(None, notes)) or None)
 
     def _unsaid(self, schema: JsonSchema, type_: ir.Type) -> str:
@@ -134,21 +134,20 @@ class Translator:
         if isinstance(type_, ir.ListOf):
             type_ = type_.of
         if type_ == ir.JSON:
-            shape = _literal({key: schema[key] for key in schema if key not in _ANNOTATIONS})
+            shape = spelt_as_json({key: schema[key] for key in schema if key not in _ANNOTATIONS})
             is_telling = shape != "{}" and len(shape) <= LONGEST_NOTE and "$ref" not in shape
             return f"JSON Schema: {shape}" if is_telling else ""
         parts = [schema, *map(self._resolved, _choices(schema))]
         parts += [self._resolved(part.get("items")) for part in parts]
-        symbols = dict.fromkeys(_literal(symbol) for part in parts for symbol in _symbols(part))
+        symbols = dict.fromkeys(spelt_as_json(each) for part in parts for each in _symbols(part))
         is_said = isinstance(definition(type_, self._types), ir.Enum)
         return f"One of: {', '.join(symbols)}." if symbols and not is_said else ""
 
     def _declare(self, words: str, declared: ir.Schema | ir.Enum) -> ir.Named:
-        name = type_name(words)[:LONGEST_TYPE_NAME]
-        candidates = (f"{name}_{number}" if number > 1 else name for number in count(1))
-        name = next(
-            each for each in candidates if each not in self._types and each not in _RESERVED
-        )
+        name = stem = type_name(words)[:LONGEST_TYPE_NAME]
+        numbers = count(2)
+        while name in self._types or name in _RESERVED:
+            name = f"{stem}_{next(numbers)}"
         self._types[name] = declared
         return ir.Named(name)
 
@@ -210,7 +209,3 @@ def _symbols(schema: JsonSchema) -> list[Any]:
     if choices and all(isinstance(choice, dict) and "const" in choice for choice in choices):
         return [choice["const"] for choice in choices]
     return [schema["const"]] if "const" in schema else list(_member(schema, "enum", list))
-
-
-def _literal(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False)

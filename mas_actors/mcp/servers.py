@@ -56,6 +56,14 @@ class Servers:
         await asyncio.gather(*(server.close() for server in self._servers.values()))
 
 
+async def declarations_of(given: object) -> str:
+    """Starts the servers for as long as it takes to list their tools. Raises `Refused`."""
+    servers = Servers(given)
+    async with AsyncExitStack() as resources:
+        await servers.open(resources)
+        return servers.declarations()
+
+
 def _prefix(tool: str) -> str:
     server, separator, _ = tool.partition(SEPARATOR)
     return server + separator

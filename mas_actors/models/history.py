@@ -53,20 +53,20 @@ class Trimming:
 
     def _cut_last_results(self, room: int) -> None:
         """The shortest first, so that what they leave of their share goes to the longer."""
-        start = self._last_results()
-        results = {i: m for i, m in enumerate(self.messages) if i >= start and _is_result(m)}
-        room -= self.chars - sum(map(chars_in, results.values()))
-        for left, index in enumerate(sorted(results, key=lambda i: chars_in(results[i]))):
-            result = results[index]
+        places = range(self._last_results(), len(self.messages))
+        sizes = {index: chars_in(self.messages[index]) for index in places}
+        room -= self.chars - sum(sizes.values())
+        for done, index in enumerate(sorted(places, key=sizes.__getitem__)):
+            result = self.messages[index]
             assert isinstance(result, ToolResult)
-            content = _cut(result.content, room // (len(results) - left))
+            content = _cut(result.content, room // (len(places) - done))
             self._replace(index, index + 1, [evolve(result, content=content)])
             room -= len(content)
 
     def _last_results(self) -> int:
         """Where the results that the model has yet to see begin."""
         start = len(self.messages)
-        while _is_result(self.messages[start - 1]):
+        while isinstance(self.messages[start - 1], ToolResult):
             start -= 1
         return start
 
@@ -81,10 +81,6 @@ class Trimming:
 
 def _is_reply(message: Message) -> bool:
     return isinstance(message, ModelReply)
-
-
-def _is_result(message: Message) -> bool:
-    return isinstance(message, ToolResult)
 
 
 def _cut(content: str, room: int) -> str:

@@ -17,9 +17,8 @@ def size_of(request):
 
 
 def looking(turns, size):
-    model = Model(lambda _: calling("Look", json.dumps({"size": size})))
-    looks = model.reply
-    model.reply = lambda request: "ok" if len(model.requests) > turns else looks(request)
+    look = calling("Look", json.dumps({"size": size}))
+    model = Model(lambda _: "ok" if len(model.requests) > turns else look)
     return model
 
 

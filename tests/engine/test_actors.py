@@ -6,9 +6,7 @@ from itertools import pairwise
 import attrs
 import pytest
 
-from mas_actors import (
-    Engine,
-)
+from mas_actors import Engine
 from support.engine_world import (
     ask,
     attempt,
@@ -133,11 +131,7 @@ async def test_leaving_the_engine_releases_its_runs(world, db, flow):
 
 
 async def test_an_effect_may_finish_while_the_engine_closes(world, db, flow):
-    async def until_told():
-        while not world.contexts["a"][0].cancelled:
-            await asyncio.sleep(0)
-
-    world.on("a", until_told)
+    world.outlast("a")
     async with world.engine(db, grace=60) as engine:
         await engine.start(flow(call("Pay", "a") + call("Pay", "b")), "", run_id="r")
         await world.started["a"].wait()

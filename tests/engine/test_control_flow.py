@@ -5,12 +5,7 @@ import threading
 
 import pytest
 
-from mas_actors import (
-    ModelReply,
-    ToolCall,
-    ToolError,
-    tool,
-)
+from mas_actors import ModelReply, ToolCall, ToolError, tool
 from support.engine_world import (
     ask,
     attempt,

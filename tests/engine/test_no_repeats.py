@@ -8,18 +8,8 @@ import pytest
 from mas_actors import Engine, sleep, tool, workflow
 from support.engine_store import Crash, faulty
 from support.engine_world import attempt, call, descend, failure_of
-from support.polling import eventually
 
 PAY_AGAIN = call("Pay", "again", given='"a"')
-
-
-def outlasting(world, name):
-    """An act that succeeds only after it has been told to stop."""
-
-    async def act():
-        await eventually(lambda: world.contexts[name][-1].cancelled)
-
-    return act
 
 
 @pytest.mark.parametrize(
@@ -30,7 +20,7 @@ def outlasting(world, name):
     ],
 )
 async def test_no_catch_follows_an_effect_that_succeeded_late(world, db, flow, step, code):
-    world.on("a", outlasting(world, "a"))
+    world.outlast("a")
     program = flow(attempt(step, PAY_AGAIN), child=call("Pay", "a"))
     async with world.engine(db, grace=30) as engine:
         assert (await failure_of(engine.run(program, ""))).code == code
@@ -38,7 +28,7 @@ async def test_no_catch_follows_an_effect_that_succeeded_late(world, db, flow, s
 
 
 async def test_nor_does_one_after_a_crash(world, db, flow):
-    world.on("a", outlasting(world, "a"))
+    world.outlast("a")
     later = call("Put", "b", "limits { time 1ms }")
     step = f"loop l {{ output Int max 1 limits {{ time 200ms }} {call('Pay', 'a')} {later} "
     program = flow(attempt(step + "break 1 save as n }", PAY_AGAIN))

@@ -8,21 +8,10 @@ from contextlib import closing
 
 import pytest
 
-from mas_actors import (
-    StoreError,
-    ToolError,
-    tool,
-)
+from mas_actors import StoreError, ToolError, tool
 from mas_stores import Unavailable
 from support.engine_store import faulty
-from support.engine_world import (
-    ask,
-    call,
-    events_of,
-    failure_of,
-    loop,
-    parallel,
-)
+from support.engine_world import ask, call, events_of, failure_of, loop, parallel
 
 PAYMENTS = call("Pay", "a") + parallel(call("Pay", "b"), call("Pay", "c"))
 

@@ -6,21 +6,9 @@ from contextlib import suppress
 
 import pytest
 
-from mas_actors import (
-    Refused,
-    RunWaiting,
-    tool,
-)
+from mas_actors import Refused, RunWaiting, tool
 from support.engine_store import Crash, faulty
-from support.engine_world import (
-    ask,
-    attempt,
-    call,
-    failure_of,
-    forever,
-    parallel,
-    uses,
-)
+from support.engine_world import ask, attempt, call, failure_of, forever, parallel, uses
 
 
 @pytest.mark.parametrize(
@@ -88,11 +76,7 @@ async def test_an_effect_keeps_its_grace_when_a_sibling_meets_a_bug(world, db, f
     def bug(*arguments):
         raise RuntimeError("bug")
 
-    async def until_told():
-        while not world.contexts["a"][0].cancelled:
-            await asyncio.sleep(0)
-
-    world.on("a", until_told)
+    world.outlast("a")
     world.on("b", world.after("a"))
     workflow = flow(attempt(parallel(call("Pay", "a"), call("Read", "b") + ask("Talker", "c"))))
     async with world.engine(db, grace=60) as engine:

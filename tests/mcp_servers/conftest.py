@@ -90,19 +90,3 @@ def calling(mail):
             }}""")
 
     return workflow
-
-
-@pytest.fixture
-def imported():
-    """What `mcp import` prints, without a process of its own."""
-    from contextlib import AsyncExitStack
-
-    from mas_actors.mcp.servers import Servers
-
-    async def declarations(config):
-        servers = Servers(config)
-        async with AsyncExitStack() as resources:
-            await servers.open(resources)
-            return servers.declarations()
-
-    return declarations

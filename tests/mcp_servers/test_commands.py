@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from mas_actors import Engine, Refused
+from mas_actors.mcp.servers import declarations_of
 from support import EXAMPLES
 from support.command import mas, started
 from support.polling import eventually, reaches
@@ -30,7 +31,7 @@ def git_server():
     return {"git": {"command": found.stdout.strip()}}
 
 
-async def test_an_agent_reads_a_repository_through_the_real_git_server(db, git_server, imported):
+async def test_an_agent_reads_a_repository_through_the_real_git_server(db, git_server):
     shutil.copytree(EXAMPLE, ".", dirs_exist_ok=True)
     author = "-c", "user.name=Test", "-c", "user.email=test@example.com"
     commit = *author, "commit", "--no-gpg-sign", "--no-verify", "-m", "Teach the parrot to whistle"
@@ -38,7 +39,7 @@ async def test_an_agent_reads_a_repository_through_the_real_git_server(db, git_s
         subprocess.run(["git", *arguments], check=True, capture_output=True)
     Path("mcp.json").write_text(json.dumps({"mcpServers": git_server}))
 
-    declarations = await imported("mcp.json")
+    declarations = await declarations_of("mcp.json")
     for block in Path("git.mail").read_text().strip().split("\n\n"):
         assert block in declarations
     Path("git.mail").write_text(declarations)
@@ -59,10 +60,10 @@ def test_import_prints_only_declarations(program):
     assert program.token not in finished.stdout + finished.stderr
 
 
-async def test_import_fails_whole_if_a_server_is_down(program, other_program, imported):
+async def test_import_fails_whole_if_a_server_is_down(program, other_program):
     program.write("broken")
     with pytest.raises(Refused, match="`s` could not be started"):
-        await imported({"s": program.entry, "t": other_program.entry})
+        await declarations_of({"s": program.entry, "t": other_program.entry})
 
 
 async def test_an_interrupted_run_names_its_servers_and_resumes(db, program, calling):

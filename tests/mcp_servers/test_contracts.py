@@ -5,6 +5,7 @@ import pytest
 from mcp.server import MCPServer
 
 from mas_actors import Engine, ModelReply, Refused, RunFailed, ToolCall
+from mas_actors.mcp.servers import declarations_of
 
 STRING, NUMBER = {"type": "string"}, {"type": "number"}
 POINT = {"type": "object", "properties": {"x": NUMBER}}
@@ -79,10 +80,10 @@ async def test_a_name_never_moves_to_another_tool(db, program, calling):
     assert program.calls == [("get-user", {})]
 
 
-async def test_arguments_go_by_the_servers_names(db, program, mail, imported):
+async def test_arguments_go_by_the_servers_names(db, program, mail):
     names = ["max-count", "2fa", "ctx", "self", "город", "a.b", "a_b"]
     program.lists(**{"files.read-all": {"properties": dict.fromkeys(names, STRING)}})
-    declarations = await imported({"my files": program.entry})
+    declarations = await declarations_of({"my files": program.entry})
     fields = [line.split(":")[0] for line in declarations.splitlines() if "optional" in line]
     given = " ".join(f'{field}: "{name}"' for field, name in zip(fields, names, strict=True))
     workflow = mail(f"""{declarations}

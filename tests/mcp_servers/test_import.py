@@ -8,6 +8,7 @@ from mas_actors.mcp.config import read_config
 from mas_actors.mcp.declarations import declare
 from mas_actors.mcp.listed import ListedTool
 from mas_actors.mcp.names import identifiers
+from mas_actors.mcp.servers import declarations_of
 
 IMPORTER = 'import "tools.mail" as T\nworkflow Main { input Int output Int finish with input }'
 
@@ -81,9 +82,9 @@ tool notes__search_notes {
 }"""
 
 
-async def test_declarations_read_well_and_a_description_stays_a_comment(program, imported, mail):
+async def test_declarations_read_well_and_a_description_stays_a_comment(program, mail):
     program.lists(*({"name": name, "inputSchema": {"type": "object"}} for name in "ab"), SEARCH)
-    assert await imported({"notes": program.entry}) == EXPECTED
+    assert await declarations_of({"notes": program.entry}) == EXPECTED
     assert len(mail(IMPORTER, tools=EXPECTED).document.tools) == 3
 
 

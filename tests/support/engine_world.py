@@ -137,6 +137,15 @@ class World:
 
         return act
 
+    def outlast(self, name):
+        """The next call of that name succeeds only after it has been told to stop."""
+
+        async def act():
+            while not self.contexts[name][-1].cancelled:
+                await asyncio.sleep(0)
+
+        self.on(name, act)
+
     async def complete(self, request):
         self.requests.append(request)
         turn = sum(isinstance(message, ModelReply) for message in request.messages)

@@ -1,10 +1,9 @@
 from contextlib import ExitStack
-from pathlib import Path
 
 import pytest
 
 from mas_actors import Engine
-from support import worker_tools
+from support import ROOT, worker_tools
 from support.command import started
 from support.engine_world import World
 from support.ledger import Ledger
@@ -35,7 +34,7 @@ async def client(db):
 @pytest.fixture
 def serve(db):
     """Starts a worker process for `main.mail`."""
-    tests = str(Path(worker_tools.__file__).parents[1])
+    tests = str(ROOT / "tests")
     with ExitStack() as stack:
 
         def start(*options):

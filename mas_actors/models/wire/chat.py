@@ -16,13 +16,7 @@ from mas_actors.models.messages import (
 )
 from mas_actors.models.replies import arguments_text
 from mas_actors.models.wire import gemini, openai
-from mas_actors.models.wire.dialect import (
-    Json,
-    Post,
-    merged,
-    present,
-    without,
-)
+from mas_actors.models.wire.dialect import Json, Post, merged, present, without
 from mas_actors.models.wire.failures import check_finish, refusal, reported_error
 from mas_actors.models.wire.names import wire_id, wire_name
 from mas_actors.models.wire.pieces import Piece, call_of, pieces_of, reply_of

@@ -93,7 +93,10 @@ class Gemini:
 
 def _in_camel_case(options: Mapping[str, Any]) -> Json:
     """The API takes both spellings, but a member and its limit must meet under one."""
-    respelled = {re.sub("_([a-z])", lambda m: m[1].upper(), k): v for k, v in options.items()}
+    respelled = {
+        re.sub("_([a-z])", lambda found: found[1].upper(), name): value
+        for name, value in options.items()
+    }
     if isinstance(config := respelled.get("generationConfig"), Mapping):
         respelled["generationConfig"] = _in_camel_case(config)
     return respelled

@@ -60,8 +60,8 @@ class _Place:
             case ir.Placeholder(name):
                 return self.variables[name]
             case ir.Object(entries):
-                members = ((entry, self.value(entry.value)) for entry in entries)
-                return {e.key: v for e, v in members if not _is_left_out(e.value, v)}
+                filled = ((entry.key, entry.value, self.value(entry.value)) for entry in entries)
+                return {key: value for key, form, value in filled if not _is_left_out(form, value)}
             case ir.Array(items):
                 return [value for item in items for value in self._array_values(item)]
             case ir.Repeat(over, each):
@@ -71,8 +71,8 @@ class _Place:
                 return self.value(body)
             case ir.Messages(forms):
                 bodies = {form.role: form.body for form in forms}
-                places = (("system", self._with({"text": self.request.system})),)
-                spoken = (*places, *map(self._message, self.request.messages))
+                system = "system", self._with({"text": self.request.system})
+                spoken = (system, *map(self._message, self.request.messages))
                 return [place.value(bodies[role]) for role, place in spoken if role in bodies]
 
     def _array_values(self, item: ir.Template) -> list[Any]:

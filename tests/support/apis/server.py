@@ -45,7 +45,7 @@ class ApiServer(ModelServer):
     Once a turn with a signature has been given, every request must hold it unchanged.
     """
 
-    def __init__(self, type_, *replies, stream=True, seed=0, **options):
+    def __init__(self, type_, *replies, stream=True, **options):
         super().__init__(*replies, check=self._violations, **options)
         self.type = type_
         self.api = APIS[type_]
@@ -55,7 +55,7 @@ class ApiServer(ModelServer):
             {"" if stream else "stream false"}
         }}"""
         self.signed = []
-        self._seed = seed
+        self._seed = 0
 
     def reply_to(self, path, headers, content):
         turn = super().reply_to(path, headers, content)
