@@ -1,10 +1,7 @@
 """Every durable operation, written once for all databases."""
 
-import os
-import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Self
 
 from mas_stores import backups, listing, retention, turns
@@ -13,16 +10,14 @@ from mas_stores.claims import Claims
 from mas_stores.database import Database, Statement
 from mas_stores.digests import tombstone
 from mas_stores.errors import StoreError
+from mas_stores.locations import Location, file_at, open_database
 from mas_stores.memories import Memories
 from mas_stores.records import ENDED, Commit, Extras, Filter, Page, Run, Status
 from mas_stores.sql import ENDINGS, IS_CERTAIN, IS_HELD, marks
-from mas_stores.sqlite import SqliteDatabase
 from mas_stores.waits import Waits
 
 DEFAULT_LEASE = 30.0
 
-# The halves of pairs that are left out stand for bytes, in a name that the locale cannot spell.
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udc7f\udd00-\udfff]")
 _PAGE_WITH = "(SELECT max(seq) FROM pages WHERE run = ? AND seq <= {})"
 # `CROSS JOIN` keeps SQLite from turning the join round, and reading all of the run's pages.
 _NEEDED_PAGES = f"""
@@ -47,15 +42,9 @@ class Store:
         self._stored_versions: set[str] = set()
 
     @classmethod
-    async def open(cls, location: str | os.PathLike[str], lease: float = DEFAULT_LEASE) -> Self:
+    async def open(cls, location: Location, lease: float = DEFAULT_LEASE) -> Self:
         """A file's path, or a `postgresql://` URL."""
-        text = os.fspath(location)
-        scheme, is_url, _ = text.partition("://")
-        if is_url and scheme in ("postgresql", "postgres"):
-            return cls(await _open_postgres(text, lease))
-        if is_url:
-            raise StoreError(f"{scheme}:// is not supported; give a path, or a postgresql:// URL")
-        return cls(await SqliteDatabase.open(_file(text)))
+        return cls(await open_database(location, lease))
 
     async def close(self) -> None:
         await self._database.close()
@@ -88,8 +77,7 @@ class Store:
 
     async def holder(self, exclusive: str) -> Run | None:
         """The run whose turn it is."""
-        first = "SELECT run FROM turns WHERE exclusive = ? ORDER BY place LIMIT 1"
-        rows = await self._database.read(f"SELECT * FROM runs WHERE key = ({first})", (exclusive,))
+        rows = await self._database.read(f"SELECT * FROM runs WHERE {turns.HOLDS}", (exclusive,))
         return Run(*rows[0]) if rows else None
 
     async def runs(self, wanted: Filter, limit: int) -> list[Run]:
@@ -176,12 +164,12 @@ class Store:
     async def erase(self, labels: Mapping[str, str]) -> int:
         return await retention.erase(self._database, labels)
 
-    async def back_up(self, file: str | os.PathLike[str], name: str) -> None:
+    async def back_up(self, file: Location, name: str) -> None:
         """Its held runs say that they are from `name`."""
-        await backups.back_up(self._database, _file(file), name)
+        await backups.back_up(self._database, file_at(file), name)
 
-    async def restore(self, file: str | os.PathLike[str], own: str | None = None) -> list[str]:
-        return await backups.restore(self._database, _file(file), own)
+    async def restore(self, file: Location, own: str | None = None) -> list[str]:
+        return await backups.restore(self._database, file_at(file), own)
 
     async def _write_and_move_queues(
         self, batch: Sequence[Statement], queued: Sequence[tuple[int, Extras]]
@@ -198,18 +186,6 @@ class Store:
             await session.notify()
 
 
-def _file(location: str | os.PathLike[str]) -> Path:
-    text = os.fspath(location)
-    if "://" in text:
-        raise StoreError("a backup is a file; give its path, and not a URL")
-    if text in ("", ":memory:") or _CONTROL.search(text):
-        raise StoreError(f"{text!r} is not a file's path, and runs must outlive the process")
-    try:
-        return Path(text).expanduser().absolute()
-    except RuntimeError:
-        raise StoreError(f"cannot find the home folder in {text}") from None
-
-
 def _moves_queue(extras: Extras) -> bool:
     return bool(extras.created or (extras.transition and extras.transition.status in ENDED))
 
@@ -219,11 +195,3 @@ def _leaves_work(extras: Extras) -> bool:
     if change := extras.transition:
         return change.owner is None and change.status not in ENDED
     return extras.created is not None and extras.created.run.owner is None
-
-
-async def _open_postgres(url: str, lease: float) -> Database:
-    try:
-        from mas_stores.postgres.database import PostgresDatabase
-    except ModuleNotFoundError as error:
-        raise StoreError("PostgreSQL needs asyncpg: install the `postgres` extra") from error
-    return await PostgresDatabase.open(url, lease)

@@ -3,6 +3,9 @@
 from mas_stores.database import Session
 from mas_stores.sql import IS_OVER
 
+# For a statement on `runs`.
+HOLDS = "key = (SELECT run FROM turns WHERE exclusive = ? ORDER BY place LIMIT 1)"
+
 
 async def join(session: Session, run: int, exclusive: str, now: float) -> None:
     """A run that still holds its place keeps it."""
@@ -28,6 +31,6 @@ async def leave_if_over(session: Session, run: int, now: float) -> None:
 async def _wake_holder(session: Session, exclusive: str, now: float) -> None:
     await session.query(
         "UPDATE runs SET due_at = ? WHERE status = 'queued' AND owner IS NULL AND due_at IS NULL "
-        "AND key = (SELECT run FROM turns WHERE exclusive = ? ORDER BY place LIMIT 1)",
+        f"AND {HOLDS}",
         (now, exclusive),
     )
