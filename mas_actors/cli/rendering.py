@@ -108,8 +108,9 @@ def describe_totals(view: "RunView") -> str:
 
 
 def describe_saved(saved: "Saved") -> str:
-    reused = f"{saved.model_calls:,} model calls, {saved.tool_calls:,} tool calls"
-    reused += f", {saved.waits:,} waits" if saved.waits else ""
+    counts = {"model call": saved.model_calls, "tool call": saved.tool_calls, "wait": saved.waits}
+    counted = [f"{n:,} {noun}{'' if n == 1 else 's'}" for noun, n in counts.items() if n]
+    reused = ", ".join(counted) or "nothing"
     savings = [f"{saved.tokens:,} tokens"] if saved.tokens else []
     savings += [spell_cost(cost)] if (cost := Decimal(saved.cost)) else []
     return f"{reused}, which saved {' and '.join(savings)}" if savings else reused

@@ -25,6 +25,7 @@ STATUS_STYLES = {
     "running": "bold cyan",
     "completed": "green",
     "reused": "dim green",
+    "reused failure": "dim red",
     "failed": "bold red",
     "uncertain": "bold yellow",
     "waiting": "yellow",
@@ -122,8 +123,8 @@ def _status(node: Node, now: float | None) -> str:
     # An agent that failed and was resumed is still `failed`, while its turns go on.
     if node.running and (attempt is None or attempt.kind != "model"):
         return "running" if now else "waiting"
-    if attempt and attempt.reused and attempt.status == "completed":
-        return "reused"
+    if attempt and attempt.reused:
+        return "reused" if attempt.status == "completed" else "reused failure"
     return attempt.status if attempt else ""
 
 

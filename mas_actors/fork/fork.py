@@ -44,7 +44,7 @@ class Fork:
         self._recording = source.recording
         self._steps = Steps(source.workflow.document, workflow.document)
         self._stock = Stock(source, selection, self._steps)
-        self._writes = Writes(source, workflow, origin.writes)
+        self._writes = Writes(source, workflow, given, origin.writes)
 
     def see(self, event: Event) -> None:
         """Takes in an event of the fork's own."""

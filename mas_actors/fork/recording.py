@@ -98,7 +98,8 @@ class Recorded:
 class Recording:
     """`lists` has the fingerprint of what each `for` went through, by its path.
 
-    `failures` has, for each activation that failed, the path at which it did.
+    `failures` has, for each activation that failed, the path at which it did, and `catches` has
+    the same for each `try`.
     `taken_over` counts, by tool, the writes of the run's own source that it reused.
     """
 
@@ -109,6 +110,7 @@ class Recording:
     failures: dict[str, str] = Factory(dict)
     rejected: set[str] = Factory(set)
     caught: set[str] = Factory(set)
+    catches: dict[str, str] = Factory(dict)
     taken_over: Counter[str] = Factory(Counter)
     _first_seqs: dict[str, int] = Factory(dict)
     _last_seqs: dict[str, int] = Factory(dict)
@@ -130,7 +132,8 @@ class Recording:
         elif kind == "contract.rejected":
             self.rejected.add(path)
         elif kind == "failure.caught":
-            self.caught.add(data["error"]["path"] if "error" in data else path)
+            self.catches[path] = data["error"]["path"] if "error" in data else path
+            self.caught.add(self.catches[path])
         elif kind not in _INFORMING and (call := self._call_ended_by(event)):
             call.ending = event
 

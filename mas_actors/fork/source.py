@@ -25,12 +25,17 @@ Likeness: TypeAlias = tuple[Sort, str, str]
 
 YIELD_EVERY = 1000
 
+_HANDLER = "[catch]"
+
 
 @frozen
 class Source:
-    """`acts` has the tool calls that may have done something, by `seq`. `made` has their tools and
-    inputs, `unfinished` has those that did not succeed, and `acts_within` counts them by tool, for
-    each place around them. `lists` has the place of each list that the run went through.
+    """A run's recording, with indexes. Its *acts* are the tool calls that may have done something.
+
+    `alike` has all calls, oldest first, and `lists` the place of each list that it went through.
+    `acts` is by `seq`, and `made` has the tool and inputs of each.
+    `unfinished` has the acts that did not succeed, and `handling` those in the `catch` of a `try`.
+    `acts_within` counts them by tool, for each place around them.
     """
 
     id: str
@@ -41,6 +46,7 @@ class Source:
     acts: dict[int, Recorded] = Factory(dict)
     made: set[tuple[str, str]] = Factory(set)
     unfinished: dict[tuple[str, str, Place], list[Recorded]] = Factory(dict)
+    handling: dict[str, list[Recorded]] = Factory(dict)
     acts_within: Counter[tuple[str, Place]] = Factory(Counter)
 
     def index(self, call: Recorded) -> None:
@@ -51,6 +57,9 @@ class Source:
         self.acts[call.seq] = call
         self.made.add((call.name, call.inputs))
         self.acts_within.update((call.name, place) for place in places_around(call.place))
+        for scope in scopes_around(call.path) if _HANDLER in call.path else ():
+            if scope.endswith(_HANDLER):
+                self.handling.setdefault(scope.removesuffix(_HANDLER), []).append(call)
         if not call.has_succeeded:
             self.unfinished.setdefault((call.name, call.inputs, call.place), []).append(call)
 

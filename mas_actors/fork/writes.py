@@ -2,13 +2,17 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 from typing import Any
 
+from mas_actors.fork.batches import EditedBatch, edited_batches
 from mas_actors.fork.definitions import tools_called
 from mas_actors.fork.places import Place, lists_and_items, places_around
 from mas_actors.fork.recording import Recorded
 from mas_actors.fork.source import Source
 from mas_actors.fork.stock import Wanted
+from mas_actors.journal.paths import scopes_around
+from mas_compiler.values import Value
 from mas_compiler.workflow import Workflow
 
 
@@ -19,13 +23,15 @@ class Writes:
     """
 
     def __init__(
-        self, source: Source, workflow: Workflow[Any, Any], counts: Mapping[str, int]
+        self, source: Source, workflow: Workflow[Any, Any], given: Value, counts: Mapping[str, int]
     ) -> None:
         self._source = source
+        self._given = given
         self._counts = Counter(counts) | source.count_writes(workflow)
-        self._dropped = sorted(self._counts.keys() - tools_called(workflow))
+        self._retired_tools = sorted(self._counts.keys() - tools_called(workflow))
         self._taken: set[int] = set()
         self._taken_within: Counter[tuple[str, Place]] = Counter()
+        self._for_dropped_items: dict[tuple[str, str], int] = {}
 
     def were_made_by(self, tool: str) -> bool:
         return tool in self._counts
@@ -48,11 +54,15 @@ class Writes:
             return "made this very call"
         here = self._source.recording.calls.get(("tool", call.path))
         if here and self._is_outstanding(here):
-            other = "other arguments" if here.name == call.name else f"tool `{here.name}`"
-            return f"made this call with {other}"
+            if here.name != call.name:
+                return f"made this call with tool `{here.name}`"
+            if here.place == call.place:
+                return "made this call with other arguments"
         if self._could_be_repeated(call.name, call.place):
             return f"called `{call.name}` too, and this call may be the same one, changed"
-        for tool in self._dropped:
+        if substitute := next(self._substitutes_for(call.path), None):
+            return f"called `{substitute.name}` instead when a write here failed"
+        for tool in self._retired_tools:
             if self._could_be_repeated(tool, call.place):
                 return f"called `{tool}`, and this call may have taken its place"
         return None
@@ -60,12 +70,36 @@ class Writes:
     def _is_outstanding(self, call: Recorded) -> bool:
         return self.includes(call) and call.seq not in self._taken
 
+    def _substitutes_for(self, path: str) -> Iterator[Recorded]:
+        """What a `catch` wrote after a write had failed, such as a payment by other means."""
+        recording = self._source.recording
+        for scope in scopes_around(path):
+            failed = recording.calls.get(("tool", recording.catches.get(scope, "")))
+            if failed and failed.opening.data["effect"] != "read" and path.startswith(f"{scope}/"):
+                yield from filter(self._is_outstanding, self._source.handling.get(scope, ()))
+
     def _could_be_repeated(self, tool: str, place: Place) -> bool:
         """What was written for one item of a list is no repeat for another of the same list."""
         outstanding = self._counts[tool] - self._taken_within[tool, ()]
         for whole_list, item in lists_and_items(place):
             outstanding -= self._within(whole_list, tool) - self._within(item, tool)
-        return outstanding > 0
+        return outstanding > self._for_kept_items(tool, place)
+
+    def _for_kept_items(self, tool: str, place: Place) -> int:
+        """Nor is what was written for another item that an edited list still has."""
+        if not place or place[:1] in self._source.lists or place[0] not in self._batches:
+            return 0
+        digest, index = place[:2]
+        batch, acts = self._batches[digest], self._source.acts_within
+        if (tool, digest) not in self._for_dropped_items:
+            self._for_dropped_items[tool, digest] = sum(acts[tool, item] for item in batch.dropped)
+        its_own = sum(self._within(twin, tool) for twin in batch.twins[index])
+        for_the_rest = self._within(batch.whole, tool) - its_own
+        return max(for_the_rest - self._for_dropped_items[tool, digest], 0)
+
+    @cached_property
+    def _batches(self) -> dict[str, EditedBatch]:
+        return dict(edited_batches(self._source.recording.created.get("input"), self._given))
 
     def _within(self, place: Place, tool: str) -> int:
         return self._source.acts_within[tool, place] - self._taken_within[tool, place]

@@ -3,9 +3,11 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from urllib.parse import quote
 
+import pytest
 from playwright.sync_api import expect
 
-from mas_actors import Engine
+from console import shop
+from mas_actors import Engine, RunWaiting
 from support.command import mas
 
 LARGEST_INT = 2**63 - 1
@@ -276,3 +278,32 @@ def test_it_outlasts_its_server_and_shows_only_what_redaction_allows(serve, page
         for place in (page.get_by_role("article"), region(page, "Input"), region(page, "Detail")):
             expect(place).to_contain_text("Withheld by redaction")
         assert not any(word in page.content() for word in ("secret", "think", "12.50"))
+
+
+def test_a_fork_shows_what_it_reused_and_why_it_asks(server, page):
+    async def fork():
+        async with Engine(server.folder / "runs.db") as engine:
+            handle = await engine.fork(
+                "paid", workflow=shop.support, from_path="call[1]", keep=False
+            )
+            with pytest.raises(RunWaiting):
+                await handle.result(through_waits=False)
+            return handle.id
+
+    server.release("open.found", "open.thought")
+    server.start("support", "paid", "open")
+    server.until("paid", "waiting_for_input")
+    server.api.post("/v1/runs/paid/responses", json={"value": {"approved": True}})
+    server.until("paid", "completed")
+    with ThreadPoolExecutor() as threads:
+        forked = threads.submit(asyncio.run, fork()).result()
+
+    server.sign_in(page, f"runs/{forked}")
+    expect(page.get_by_role("article")).to_contain_text("fork of paid, which made this very call")
+    banner = page.locator(".banner")
+    expect(banner).to_contain_text("1 model call, 1 tool call, which saved 120 tokens and $0.25")
+    expect(page.get_by_role("group", name="Tool calls")).to_contain_text("0 + 1 reused of")
+    expect(page.get_by_role("option").filter(has_text="reused")).to_have_count(2)
+    press(page, "Refuse")
+    banner.get_by_role("link").click()
+    expect(page.get_by_role("heading", level=1)).to_have_text("paid")

@@ -66,6 +66,10 @@ async def test_a_fork_ends_as_its_source_did_and_never_repeats_a_write_unasked(e
             fork = await see_through(engine, await engine.fork(source.id, keep=False, **edit))
             assert not fork.error or fork.error.code != "TMAS2000", (number, edit)
             assert not made & await completed_writes(engine, fork.id), (number, edit)
+            if "only_failed" in edit and not fork.pending:
+                again = await see_through(engine, await engine.fork(fork.id, keep=False, **edit))
+                made_by_both = made | await completed_writes(engine, fork.id)
+                assert not made_by_both & await completed_writes(engine, again.id), number
             if not edit and await is_predictable(engine, source):
                 calls = [e async for e in engine.events(fork.id) if e.kind in CALLS]
                 assert (fork.output, calls) == (source.output, []), number

@@ -4,7 +4,18 @@ from itertools import count
 
 import pytest
 
-from mas_actors import Agent, ModelReply, each, parallel, tool, try_, workflow
+from mas_actors import (
+    Agent,
+    Model,
+    ModelError,
+    ModelReply,
+    ToolCall,
+    each,
+    parallel,
+    tool,
+    try_,
+    workflow,
+)
 
 
 @pytest.fixture
@@ -22,13 +33,13 @@ def steps(world):
         await world.perform(name, None)
         return f"{name}{next(numbers)}"
 
-    class Model:
+    class Client:
         async def complete(self, request):
             name = request.messages[0].text.split()[-1]
             await world.perform(name, None)
             return ModelReply(f"{name}{next(numbers)}")
 
-    return {"pay": pay, "poll": poll, "writer": Agent("Writer", provider=Model(), model="m")}
+    return {"pay": pay, "poll": poll, "writer": Agent("Writer", provider=Client(), model="m")}
 
 
 def calling(callee, names):
@@ -114,3 +125,31 @@ async def test_a_batch_that_has_moved_needs_no_approval_for_its_failed_items(
     world.on("a", ValueError())
     assert await source(batch(checks_first=False), ["a", "b"]) == ["failed", "B1"]
     assert (await fork(batch(checks_first=True), only_failed=True)).outcome == ["A3", "B1"]
+
+
+async def test_passages_a_fallback_and_a_delegate_are_reused(engine, world, source, fork, steps):
+    def handbook(query: str) -> list[dict[str, str]]:
+        world.calls.append("handbook")
+        return [{"citation": "p1", "text": "Be kind."}]
+
+    boss = Agent(
+        "Boss",
+        provider=world,
+        model="m",
+        fallback=Model(world, "spare"),
+        sources={handbook: 99},
+        tools=[calling(steps["pay"], "a")],
+    )
+
+    @workflow
+    def lead(topic: str) -> str:
+        return boss(topic)
+
+    world.on("Boss[1]", ModelError("gone"))
+    world.replies["Boss"] = [ModelReply(tool_calls=(ToolCall("main", '{"input": "go"}'),))]
+    await source(lead)
+    assert world.calls == ["handbook", "Boss[1]", "Boss[1]", "a", "Boss[2]"]
+    forked = await fork(lead)
+    assert (forked.outcome, forked.calls) == ("answer", [])
+    assert (await fork(lead, from_path="turn[2]")).calls == ["Boss[2]"]
+    assert world.requests[-1].model == "spare"

@@ -3,7 +3,7 @@
 import pytest
 
 from mas_actors import ModelReply, RunFailed, RunWaiting, ToolCall, ToolError
-from support.engine_world import ask, attempt, call, each, uses
+from support.engine_world import DECLARATIONS, ask, attempt, call, each, uses
 
 YES, NO = {"approved": True}, {"approved": False}
 BOSS = (
@@ -85,6 +85,37 @@ async def test_the_failed_items_of_a_batch_are_written_without_approval(world, f
     assert (forked.outcome, forked.calls) == ("done", ["a", "A"])
     # In another list, the first item may be the second one, changed.
     assert (await fork(batch("zac"), only_failed=True)).asks[0].args == {"name": "Z"}
+
+
+@pytest.mark.parametrize(
+    ("edited", "unasked"),
+    [("Abc", ["A"]), ("zAcb", ["Z", "A"]), ("Bac", []), ("Ac", [])],
+    ids=["corrected", "added-and-reordered", "a-paid-item-changed", "a-paid-item-gone"],
+)
+async def test_a_corrected_batch_asks_only_if_an_item_that_was_written_may_have_changed(
+    mail, world, source, fork, edited, unasked
+):
+    item = attempt(call("Read", "got", given="item") + call("Pay", "pay", given='got.text + "!"'))
+    batch = f"""{DECLARATIONS} schema Batch {{ names: List<String> }}
+        workflow Main {{ input Batch output String
+        for item in input.names max 9 concurrency 1 {{ {item} yield item save as items }}
+        finish with "done" }}"""
+    world.on("a", ToolError("unreadable"))
+    world.on("B", lambda: {"text": "more"})
+    await source(mail(batch), {"names": list("abc")})
+    forked = await fork(input={"names": list(edited)}, only_failed=True)
+    assert [name[:-1] for name in forked.calls if name.endswith("!")] == unasked
+    assert isinstance(forked.outcome, RunWaiting) == (not unasked)
+
+
+async def test_a_write_that_a_catch_made_up_for_waits_for_approval(world, flow, source, fork):
+    steps = call("Read", "got", given="item") + call("Pay", "card", given="got.text")
+    world.on("a", ToolError("unreadable"))
+    world.on("B", ToolError("declined"))
+    await source(flow(each("ab", attempt(steps, call("Put", "bank", given='item + "!"')))))
+    forked = await fork(only_failed=True)
+    assert forked.calls == ["a", "A"]
+    assert forked.asks[0].reason.endswith("called `Put` instead when a write here failed")
 
 
 async def test_an_idempotent_call_that_may_have_acted_goes_on_with_its_key(

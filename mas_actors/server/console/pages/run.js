@@ -89,6 +89,8 @@ async function open(id, element, signal, hurry) {
       error,
       absent,
       pending: pending.filter((item) => !needsAPerson(item)),
+      source: run.labels.forked_from,
+      saved: spend.saved,
     });
     deck.show([{ run, pending: needs }]);
     parts.more.show(needs.length - dealt(needs).length);

@@ -5,6 +5,7 @@ import { count, duration, money } from "../lib/format.js";
 
 const NEARLY_SPENT = 0.8;
 const RESERVED = ["cost", "tokens"];
+const COUNTED_IF_REUSED = ["model_calls", "tool_calls"];
 const METERS = [
   ["cost", "Cost", money],
   ["tokens", "Tokens", count],
@@ -18,7 +19,8 @@ export function meters({ spend, caps, absent, status }) {
   return METERS.map(([cap, name, format]) => {
     const isUnknown = cap in absent;
     const reserves = status === "running" && cap in caps && RESERVED.includes(cap);
-    const share = cap in caps ? Math.min(Number(spend[cap]) / caps[cap] || 0, 1) : 0;
+    const reused = COUNTED_IF_REUSED.includes(cap) ? (spend.saved?.[cap] ?? 0) : 0;
+    const share = cap in caps ? Math.min((Number(spend[cap]) + reused) / caps[cap] || 0, 1) : 0;
     const limit = cap in caps ? `of ${format(caps[cap])}` : isUnknown ? "no price known" : "no cap";
     const level = share === 1 ? "spent" : share >= NEARLY_SPENT ? "high" : "low";
     return h(
@@ -30,7 +32,7 @@ export function meters({ spend, caps, absent, status }) {
         {},
         h("strong", {}, isUnknown ? "–" : format(spend[cap])),
         " ",
-        h("span.muted", {}, limit),
+        h("span.muted", {}, reused > 0 && `+ ${format(reused)} reused `, limit),
       ),
       cap in caps && h("div.track", {}, h("div", { style: { width: `${100 * share}%` } })),
     );

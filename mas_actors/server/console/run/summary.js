@@ -1,8 +1,8 @@
 // What a run is, and why it stands still if it does.
 
 import { h } from "../lib/dom.js";
-import { duration, moment, secondsBetween, sentence } from "../lib/format.js";
-import { runsLink } from "../lib/routes.js";
+import { count, duration, moment, money, plural, secondsBetween, sentence } from "../lib/format.js";
+import { runLink, runsLink } from "../lib/routes.js";
 import { explanation } from "../lib/values.js";
 import { hasEnded, labelChips, statusBadge } from "../lib/widgets.js";
 
@@ -21,14 +21,27 @@ export function facts(run) {
   ];
 }
 
-export function banners({ status, error, absent, pending }) {
+export function banners({ status, error, absent, pending, source, saved }) {
   const idle = pending.find((item) => item.kind === "worker");
   const [wakesAt] = pending.flatMap((item) => item.expires_at ?? []).sort();
   return [
     status === "failed" && error && failure(error, absent),
     idle && h("p.banner", {}, h("strong", {}, "Waiting for a worker"), sentence(idle.reason)),
     status === "sleeping" && wakesAt && h("p.banner", {}, `Asleep until ${moment(wakesAt)}`),
+    source && saved && reuse(source, saved),
   ];
+}
+
+function reuse(source, { model_calls, tool_calls, waits, tokens, cost }) {
+  const counts = { "model call": model_calls, "tool call": tool_calls, wait: waits };
+  const reused = Object.entries(counts).flatMap(([noun, n]) => (n ? plural(n, noun) : []));
+  const savings = [tokens > 0 && `${count(tokens)} tokens`, cost > 0 && money(cost)].filter(Boolean);
+  return h(
+    "p.banner",
+    {},
+    h("strong", {}, "Reused from ", h("a.mono", { href: runLink(source) }, source)),
+    reused.join(", ") + (savings.length ? `, which saved ${savings.join(" and ")}` : ""),
+  );
 }
 
 function failure({ code, message, path }, absent) {

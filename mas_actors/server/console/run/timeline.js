@@ -60,7 +60,7 @@ export class Timeline {
     const first = Math.max(Math.floor(scrollTop / ROW_HEIGHT) - OVERSCAN, 0);
     const visible = spans.slice(first, first + Math.ceil(clientHeight / ROW_HEIGHT) + 2 * OVERSCAN);
     sync(this.#rows, visible, {
-      version: (span) => `${span.tokens} ${statusOf(span)}`,
+      version: (span) => `${spent(span)} ${statusOf(span)}`,
       draw: (span) => this.#row(span),
     });
     // What changes with every tick of the clock is set in place, so that no click is lost.
@@ -99,11 +99,7 @@ export class Timeline {
         h("span.mono.muted", {}, place),
       ),
       h("span.lane", {}, h("span.bar")),
-      h(
-        "span.spent",
-        {},
-        span.cost ? money(span.cost) : span.tokens > 0 && `${count(span.tokens)} tok`,
-      ),
+      h("span.spent", {}, spent(span)),
       h("span.took"),
     );
   }
@@ -132,4 +128,9 @@ function timeScale({ start, pauses }, now) {
   const squeezed = (time) => time - start - (1 - kept) * pausedBefore(time);
   const total = squeezed(now);
   return (time) => Math.min(squeezed(time) / total || 0, 1);
+}
+
+function spent({ opening, cost, tokens }) {
+  if (opening.reused) return "reused";
+  return cost ? money(cost) : tokens > 0 && `${count(tokens)} tok`;
 }
