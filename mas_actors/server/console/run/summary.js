@@ -35,12 +35,13 @@ export function banners({ status, error, absent, pending, source, saved }) {
 function reuse(source, { model_calls, tool_calls, waits, tokens, cost }) {
   const counts = { "model call": model_calls, "tool call": tool_calls, wait: waits };
   const reused = Object.entries(counts).flatMap(([noun, n]) => (n ? plural(n, noun) : []));
-  const savings = [tokens > 0 && `${count(tokens)} tokens`, cost > 0 && money(cost)].filter(Boolean);
+  const savings = [tokens > 0 && `${count(tokens)} tokens`, cost > 0 && money(cost)];
+  const saved = savings.filter(Boolean).join(" and ");
   return h(
     "p.banner",
     {},
     h("strong", {}, "Reused from ", h("a.mono", { href: runLink(source) }, source)),
-    reused.join(", ") + (savings.length ? `, which saved ${savings.join(" and ")}` : ""),
+    reused.join(", ") + (saved && `, which saved ${saved}`),
   );
 }
 
