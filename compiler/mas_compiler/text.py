@@ -38,7 +38,7 @@ def with_line_feeds(text: str) -> str:
 
 def on_disk(path: str) -> str:
     """A path that was read from UTF-8 text names the same file under every locale."""
-    return os.fsdecode(path.encode())
+    return os.fsdecode(path.encode(errors="surrogateescape"))
 
 
 def storable(text: str) -> str:

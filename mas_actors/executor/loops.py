@@ -91,6 +91,9 @@ async def each(plan: EachPlan, scope: Scope, frame: Frame, path: str) -> Value:
     start = journal.latest("loop", path)
     if start and start.kind == "loop.completed":
         return plan.check_output(start.data["output"])
+    scope.budget.check_trace(path)
+    if journal.is_far_ahead:
+        await journal.sync()
     items = plan.over(frame)
     if len(items) > plan.max:
         message = f"the list has {len(items)} items, and the `max` of this `for` is {plan.max}"

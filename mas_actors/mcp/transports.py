@@ -15,6 +15,7 @@ from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 
 from mas_actors.mcp.config import Endpoint, Program
+from mas_compiler.text import on_disk
 
 KEPT_BYTES = 64 * 2**10
 MAX_EVENT_BYTES = 64 * 2**20
@@ -92,10 +93,10 @@ async def connect(
 def _program(program: Program, stderr: TextIO) -> Transport:
     inherited = {name: os.environ[name] for name in _INHERITED if name in os.environ}
     parameters = StdioServerParameters(
-        command=program.command,
-        args=program.args,
-        env=inherited | program.env,
-        cwd=program.cwd and Path(program.cwd).expanduser(),
+        command=on_disk(program.command),
+        args=[on_disk(arg) for arg in program.args],
+        env=inherited | {name: on_disk(value) for name, value in program.env.items()},
+        cwd=program.cwd and Path(on_disk(program.cwd)).expanduser(),
     )
     return stdio_client(parameters, stderr)
 

@@ -54,6 +54,12 @@ PROGRAMS = {
         program(f'{MEGABYTE} for x in xs max 2000 {{ yield f"{{m}}{{x}}" save as ys }}'),
         LARGE,
     ),
+    "many lists of results": (
+        program(
+            HALF + "".join(f" for x in [1] max 1 {{ yield h + m save as {f} }}" for f in FIELDS)
+        ),
+        "`trace_bytes`",
+    ),
     "long source": (" " * (MOST + 1), "longer than 16 MiB"),
     "tokens": ("(" * MOST, "at most 1,000,000 words"),
     "strays": ("; " * 2**20, "1000 errors"),
