@@ -103,6 +103,8 @@ class Operations:
             top_up = _with_earlier(top_up, run)
         if run.status == "failed" and (pending := await archive.pending(run)):
             raise errors.RunWaiting(run_id, pending)
+        if run.status == "failed":
+            await _check_is_not_overtaken(run, dispatcher)
         if run.status == "failed" or top_up:
             await dispatcher.store.requeue(run, encode_json(top_up) if top_up else None)
             dispatcher.tell_of_change(run)
@@ -220,6 +222,17 @@ class Operations:
         archive = self._dispatcher.archive
         run = await archive.whole_run(run_id)
         return run, Answers(self._dispatcher.store, run, await archive.workflow(run))
+
+
+async def _check_is_not_overtaken(run: Run, dispatcher: Dispatcher) -> None:
+    from mas_actors.fork.source import writes_by_forks
+
+    if writers := await writes_by_forks(run, dispatcher.archive, dispatcher.store):
+        message = (
+            f"run {run.id} could repeat a write that its fork {min(writers)} has made; "
+            "go on with that fork, or with a new one, which asks first"
+        )
+        raise errors.Refused(errors.WRONG_STATUS, message)
 
 
 def _with_earlier(top_up: Caps, run: Run) -> Caps:

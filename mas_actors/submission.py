@@ -144,11 +144,11 @@ async def add_labels(store: Store, run: Run, given: Mapping[str, str]) -> None:
     if given.keys() - held.keys():
         check_labels({**held, **given})
         # The run is last, so that a caller who tries again after a crash still finds work to do.
-        for relative in reversed(await _with_its_forks(store, run)):
+        for relative in reversed(await with_its_forks(store, run)):
             await store.add_labels(relative.key, given)
 
 
-async def _with_its_forks(store: Store, run: Run) -> list[Run]:
+async def with_its_forks(store: Store, run: Run) -> list[Run]:
     """They hold copies of its data. It comes first."""
     family, known = [run], {run.key}
     for source in family:

@@ -55,6 +55,10 @@ def resolution_of(doubt: Event, answer: Any) -> tuple[Kind, dict[str, Any]]:
     return "tool.failed", data | {"error": error}
 
 
+def _kind_of(opening: Event) -> str:
+    return str(opening.data.get("kind", RESOLUTION))
+
+
 class Inbox:
     """`news` grows whenever a wait ends. `notices` is how many the store had at the last look."""
 
@@ -134,7 +138,7 @@ class Inbox:
 
     def status(self) -> Status:
         """Of a run that can only wait."""
-        kinds = {event.data.get("kind", RESOLUTION) for event in self._open.values()}
+        kinds = set(map(_kind_of, self._open.values()))
         if RESOLUTION in kinds:
             return "needs_resolution"
         return "sleeping" if kinds == {"timer"} else "waiting_for_input"
@@ -181,7 +185,12 @@ class Inbox:
             self._is_behind = True
             return
         self.notices = max(self.notices, run.notices if run else 0)
-        self._take_in([wait for wait in waits if wait.outcome and wait.seq in self._open])
+        self._take_in([wait for wait in waits if wait.outcome and self._is_open(wait)])
+
+    def _is_open(self, wait: Wait) -> bool:
+        """An owner that has lost the run, unawares, may have given that number to another wait."""
+        event = self._open.get(wait.seq)
+        return event is not None and (event.path, _kind_of(event)) == (wait.path, wait.kind)
 
     def _take_in(self, settled: list[Wait]) -> None:
         for wait in settled:

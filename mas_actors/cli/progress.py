@@ -36,6 +36,10 @@ async def follow(engine: Engine, begin: Begin, *, quiet: bool) -> Any:
     with _interruptible(handle):
         if quiet:
             return await handle.plain_result(through_waits=False)
+        if not (handle.is_new or handle.active) and await engine.status(handle.id) == "completed":
+            # Its old events would look as if its tools were called again.
+            tell(f"run {handle.id} has completed already")
+            return await handle.plain_result()
         return await _with_lines(engine, handle)
 
 

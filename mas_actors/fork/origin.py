@@ -9,7 +9,7 @@ LABEL = "forked_from"
 
 @frozen
 class Origin:
-    """`writes` counts, by tool, those of the source and of its own sources.
+    """`writes` counts, by tool, those of the source, of its own sources and of its other forks.
 
     They are kept here so that a fork still asks before a write once those runs are pruned.
     """

@@ -1,5 +1,6 @@
 """A caller's request for a fork, and what it takes from the source by default."""
 
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any, Self
 
@@ -10,7 +11,7 @@ from mas_actors.archive import Archive
 from mas_actors.dispatcher import Dispatcher
 from mas_actors.fork.fork import Fork
 from mas_actors.fork.origin import LABEL, Origin
-from mas_actors.fork.source import Source, read_ended
+from mas_actors.fork.source import Source, read_ended, writes_by_forks
 from mas_actors.submission import Submission, check_text
 from mas_compiler.workflow import Workflow
 
@@ -22,6 +23,7 @@ class ForkRequest:
     _origin: Origin
     _source: Source
     _labels: Mapping[str, str]
+    _written_by_others: Counter[str]
 
     @classmethod
     async def read(cls, dispatcher: Dispatcher, origin: Origin) -> Self:
@@ -37,7 +39,8 @@ class ForkRequest:
         if lender := dispatcher.lender_of(run):
             workflow.python = lender.python
         labels = (await store.labels([run.key]))[run.key]
-        return cls(workflow, dispatcher, origin, source, labels)
+        others = await writes_by_forks(run, archive, store)
+        return cls(workflow, dispatcher, origin, source, labels, sum(others.values(), Counter()))
 
     @property
     def input(self) -> Any:
@@ -51,7 +54,8 @@ class ForkRequest:
             if labels[name] != value:
                 message = f"a fork keeps its source's labels, and `{name}` is {labels[name]!r}"
                 raise errors.Malformed(errors.INVALID, message)
-        origin = evolve(self._origin, writes=source.count_writes(workflow))
+        writes = source.count_writes(workflow) + self._written_by_others
+        origin = evolve(self._origin, writes=writes)
         fork = Fork(origin, source, workflow, submission.input)
         return evolve(submission, labels=labels, fork=fork)
 

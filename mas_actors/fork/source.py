@@ -16,6 +16,7 @@ from mas_actors.fork.places import Place, lists_and_items, places_around
 from mas_actors.fork.recording import Recorded, Recording, Sort
 from mas_actors.journal.events import Event
 from mas_actors.journal.paths import scopes_around, without_indexes
+from mas_actors.submission import with_its_forks
 from mas_compiler.diagnostics import listing, suggest
 from mas_compiler.workflow import Workflow
 from mas_stores import ENDED, Run, Store
@@ -139,3 +140,15 @@ async def whole_journal(run: Run, store: Store) -> AsyncIterator[Event]:
 
 def _scopes_of(paths: Iterable[str]) -> set[str]:
     return {scope for path in paths for scope in scopes_around(path)}
+
+
+async def writes_by_forks(run: Run, archive: Archive, store: Store) -> dict[str, Counter[str]]:
+    """By fork, and then by tool: those that its forks, and theirs, have made for themselves."""
+    writes = {}
+    for fork in (await with_its_forks(store, run))[1:]:
+        read = await read_source(fork, archive, store)
+        counts = read.count_writes(read.workflow)
+        own = Counter({tool: read.acts_within[tool, ()] for tool in counts})
+        if own := own - read.recording.taken_over:
+            writes[fork.id] = own
+    return writes

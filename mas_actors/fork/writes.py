@@ -59,7 +59,7 @@ class Writes:
             if here.place == call.place:
                 return "made this call with other arguments"
         if self._could_be_repeated(call.name, call.place):
-            return f"called `{call.name}` too, and this call may be the same one, changed"
+            return f"called `{call.name}` too, itself or in a fork, and this may be the same call"
         if substitute := next(self._substitutes_for(call.path), None):
             return f"called `{substitute.name}` instead when a write here failed"
         for tool in self._retired_tools:

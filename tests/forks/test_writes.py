@@ -281,3 +281,15 @@ async def test_an_item_does_not_take_the_answer_that_was_given_for_another(
     await engine.resume("r")
     forked = await fork(only_failed=True)
     assert ([item.path for item in forked.asks], forked.calls) == (["for-1[0]/try-1/go"], ["a"])
+
+
+async def test_a_write_that_one_fork_made_is_not_made_again_by_another_or_by_the_source(
+    engine, world, flow, source, fork
+):
+    world.on("a", ToolError("not today"))
+    await source(flow(call("Read", "a") + call("Pay", "x")))
+    first, second = await fork(), await fork()
+    assert (first.outcome, [item.kind for item in second.asks]) == ("done", ["approval"])
+    with pytest.raises(RunFailed, match=f"its fork {first.id}"):
+        await engine.resume("r")
+    assert world.calls.count("x") == 1
