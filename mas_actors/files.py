@@ -9,7 +9,7 @@ from mas_compiler.compile import compile_json, compile_mail
 from mas_compiler.diagnostics import CompileError, Diagnostic
 from mas_compiler.jsontext import json_text
 from mas_compiler.mail.modules import MAX_SOURCE_BYTES, Unreadable
-from mas_compiler.text import decoded, on_disk
+from mas_compiler.text import decoded, on_disk, with_line_feeds
 from mas_compiler.workflow import Workflow
 
 if TYPE_CHECKING:
@@ -64,7 +64,7 @@ def read_stream(stream: BinaryIO, most: int) -> str:
     if len(content) > most:
         raise Unreadable(f"it is longer than {most // 2**20} MiB")
     try:
-        return decoded(content).replace("\r\n", "\n").replace("\r", "\n")
+        return with_line_feeds(decoded(content))
     except ValueError as error:
         raise Unreadable(str(error)) from None
 

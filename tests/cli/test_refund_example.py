@@ -13,7 +13,8 @@ def test_it_runs_against_a_model_server_and_can_be_inspected(server):
     done = mas(*RUN)
     assert (done.json["action"], done.json["refunded"]) == ("Refund", "42.50")
     assert server.requests[1]["messages"][-1]["content"] == '{"delivery":"Damaged"}'
-    assert mas(*RUN).json == done.json
+    again = mas(*RUN)
+    assert (again.json, again.stderr) == (done.json, "run r1 has completed already\n")
 
     shown = mas("show", "r1", "--json").json
     assert (shown["status"], shown["output"], shown["error"]) == ("completed", done.json, None)

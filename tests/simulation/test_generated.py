@@ -20,6 +20,12 @@ def test_a_generated_workflow_ends_as_the_reference_permits_in_a_storm(number):
         assert case.judge(case.simulation.storm(seed))
 
 
+def test_a_worker_that_has_lost_its_run_takes_no_other_wait_for_its_own(caplog):
+    case = Case(46)
+    assert case.judge(case.simulation.storm(557, 24, [k for k in FAULT_KINDS if k != "cancel"]))
+    assert "crashed" not in caplog.text
+
+
 def test_each_kind_of_fault_strikes_at_each_point():
     case = Case(4)
     trials = list(case.simulation.everywhere())
