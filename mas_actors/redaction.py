@@ -1,12 +1,10 @@
 """What is shown of a run's payloads. The journal keeps them whole, because replay needs them."""
 
-import logging
 from collections.abc import Callable
 from typing import Any, Final, Literal, TypeAlias
 
+from mas_actors.logs import logger
 from mas_compiler.jsontext import encode_json
-
-logger = logging.getLogger("mas_actors")
 
 Absence: TypeAlias = Literal["redacted", "truncated", "expired", "not-configured", "not-run"]
 Redact: TypeAlias = Callable[[str, Any], Any]

@@ -13,7 +13,7 @@ from rich.text import Text
 from mas_actors.cli.hints import command
 from mas_actors.cli.outline import Node, Outline, Row
 from mas_actors.cli.rendering import spell_cost, spell_seconds
-from mas_actors.cli.terminal import harmless, one_line
+from mas_actors.cli.terminal import harmless, harmless_line
 from mas_actors.views import RunView
 
 ROWS_AT_REST = 60
@@ -98,7 +98,7 @@ def _cells(row: Row, now: float | None) -> _Cells:
     if node is None:
         step.append(f"… {row.hidden:,} more", "dim")
         return _Cells(step, Text(), Text(), Text(), Text())
-    step.append(_as_text(row.label))
+    step.append(harmless_line(row.label))
     status = _status(node, now)
     spend = [f"{node.tokens:,} tokens"] if node.tokens else []
     spend += [] if node.cost is None else [spell_cost(node.cost)]
@@ -113,7 +113,7 @@ def _cells(row: Row, now: float | None) -> _Cells:
 
 def _name(node: Node) -> Text:
     if attempt := node.attempt:
-        return Text.assemble((f"{attempt.kind} ", "dim"), _as_text(attempt.name))
+        return Text.assemble((f"{attempt.kind} ", "dim"), harmless_line(attempt.name))
     is_loop = node.children[0].path.startswith(f"{node.path}[")
     return Text(f"\N{MULTIPLICATION SIGN}{len(node.children):,}" if is_loop else "", "dim")
 
@@ -176,7 +176,3 @@ def _stream(text: str, indent: str, width: int, most: int) -> list[Text]:
 def _indent(guides: tuple[bool, ...]) -> str:
     """The top level has no guide of its own."""
     return "".join("│ " if more else "  " for more in guides[1:])
-
-
-def _as_text(text: str) -> str:
-    return harmless(one_line(text))
