@@ -73,7 +73,7 @@ def targets_in(document: ir.Document) -> dict[str, Target]:
 
 def check_bindings(template: TemplateDocument) -> Iterator[Issue]:
     targets = targets_in(template.workflow)
-    parameters = {field.name: field.type for field in template.parameters.fields}
+    parameters = template.parameters.field_types
     bound: list[str] = []
     for binding in template.bindings:
         target, given = targets.get(binding.target), parameters.get(binding.parameter)

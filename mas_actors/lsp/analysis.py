@@ -1,10 +1,11 @@
 """One file and all that it imports, checked by the compiler's own passes."""
 
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import partial
 from operator import attrgetter
 
+from mas_actors.lsp.lowering import Lowered, Lowering
 from mas_actors.lsp.notes import Notes
 from mas_compiler import ir
 from mas_compiler.compile import mail_errors
@@ -60,10 +61,11 @@ def _recorded(read: Reader, texts: dict[str, str | None], path: str) -> str:
 class Analysis:
     """Any file may be a library, so none is required to have exactly one workflow."""
 
-    def __init__(self, root: str, loader: EditorLoader, notes: Notes) -> None:
+    def __init__(self, root: str, loader: EditorLoader, earlier: Mapping[int, Lowered]) -> None:
         self.root = root
         self.loader = loader
-        self.notes = notes
+        self.notes = Notes()
+        self.lowering = Lowering(earlier, self.notes)
         self.modules: dict[str, Module] = {}
         self.document = ir.Document(syntax.UNRESOLVED, {})
         try:
@@ -74,7 +76,8 @@ class Analysis:
     def _check(self) -> list[Diagnostic]:
         module = self.loader.load_root(self.root)
         workflows = (name for kind, name in module.declarations if kind == "workflow")
-        self.document = lower(self.loader, module, next(workflows, syntax.UNRESOLVED), self.notes)
+        entry = next(workflows, syntax.UNRESOLVED)
+        self.document = lower(self.loader, module, entry, self.lowering.lower)
         self.modules = {each.source.path: each for each in self.loader.modules.values()}
         findings = check_document(self.document, self.notes)
         # A library has no entry, and that is the one issue that points there.

@@ -17,10 +17,10 @@ from mas_compiler.ir.types import BUILT_IN, definition
 from mas_compiler.mail import syntax
 from mas_compiler.mail.expressions import CONSTANTS
 from mas_compiler.mail.modules import Module
-from mas_compiler.mail.names import Binding, Scope
+from mas_compiler.mail.names import Binding
 from mas_compiler.mail.probe import Probe
 from mas_compiler.mail.tokens import Token
-from mas_compiler.validator.expressions import FUNCTIONS
+from mas_compiler.validator.operations import FUNCTIONS
 
 _KINDS: dict[syntax.Namespace, Kind] = {
     "type": Kind.Struct,
@@ -57,26 +57,14 @@ class _ProbingLoader(EditorLoader):
         return file
 
 
-class _ProbeNotes(Notes):
-    """`visible` stays `None` unless the probe stands where a value is named."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.visible: dict[str, Binding | None] | None = None
-
-    def looked_up(self, variable: ir.Variable, binding: Binding | None, scope: Scope) -> None:
-        if variable.name == Probe.WORD:
-            self.visible = {name: scope.find(name) for name in scope.names()}
-
-
 def offers_at(project: Project, path: str, offset: int) -> list[Offer]:
     """Those that begin as the word that is being typed come first."""
-    loader, notes = _ProbingLoader(project, path, offset), _ProbeNotes()
-    analysis = Analysis(path, loader, notes)
+    loader = _ProbingLoader(project, path, offset)
+    analysis = Analysis(path, loader, project.lowered)
     if loader.probe is None or path not in analysis.modules:
         return []
     offers: dict[str, Offer] = {}
-    for offer in _offers(loader.probe, notes, analysis):
+    for offer in _offers(loader.probe, analysis):
         offers.setdefault(offer.label, offer)
     typed = loader.typed.casefold()
     return sorted(offers.values(), key=lambda offer: not offer.label.casefold().startswith(typed))
@@ -94,10 +82,13 @@ def _tokens_before(tokens: list[Token], offset: int) -> int | None:
     return None if gap.rpartition("\n")[2].strip() else count
 
 
-def _offers(probe: Probe, notes: _ProbeNotes, analysis: Analysis) -> Iterator[Offer]:
-    module = analysis.modules[analysis.root]
+def _offers(probe: Probe, analysis: Analysis) -> Iterator[Offer]:
+    module, notes = analysis.modules[analysis.root], analysis.notes
     if owner := notes.owners.get(id(probe.token)):
-        yield from _members(definition(owner, analysis.document.types))
+        siblings = () if probe.qualifier else probe.siblings()
+        given = {word.text for word in siblings if notes.owners.get(id(word)) == owner}
+        members = _members(definition(owner, analysis.document.types))
+        yield from (member for member in members if member.label not in given)
     elif probe.qualifier in module.imports:
         namespace = "type" if probe.named is None else probe.named.namespace
         yield from _declarations(module.imports[probe.qualifier], namespace)

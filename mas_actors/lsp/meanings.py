@@ -14,7 +14,7 @@ from mas_compiler.ir.types import definition
 from mas_compiler.mail import syntax
 from mas_compiler.mail.modules import Module
 from mas_compiler.mail.tokens import Token
-from mas_compiler.validator.expressions import FUNCTIONS
+from mas_compiler.validator.operations import FUNCTIONS
 
 
 @frozen
@@ -44,15 +44,14 @@ class _Word:
     def meaning(self) -> Meaning | None:
         if self._word.kind != "word":
             return self._import()
-        for ask in (self._declaration, self._name, self._member, self._import, self._function):
+        for ask in (self._declaration, self._name, self._member, self._import, self._built_in):
             if meaning := ask():
                 return meaning
         return None
 
     def _declaration(self) -> Meaning | None:
         if reference := self._notes.references.get(id(self._word)):
-            name = self._module.find(reference)
-            return self._declared(reference.namespace, name) if name else None
+            return self._declared(reference.namespace, self._module.name_of(reference))
         for (namespace, name), declaration in self._module.declarations.items():
             if declaration.name is self._word:
                 return self._declared(namespace, name)
@@ -60,8 +59,9 @@ class _Word:
 
     def _declared(self, namespace: syntax.Namespace, name: str) -> Meaning | None:
         found = self._analysis.declaration(namespace, name)
-        summary = declared(namespace, name, self._analysis.document)
-        return self._means(summary, [found.name] if found else [])
+        if found is None:
+            return None
+        return self._means(declared(namespace, name, self._analysis.document), [found.name])
 
     def _name(self) -> Meaning | None:
         word, binding = self._word, self._notes.bindings.get(id(self._word))
@@ -99,9 +99,11 @@ class _Word:
                 return self._means(summary, [Span(module.source, 0, 0)])
         return None
 
-    def _function(self) -> Meaning | None:
-        word = self._word
-        is_called = word.text in FUNCTIONS and word.source.text.startswith("(", word.end)
+    def _built_in(self) -> Meaning | None:
+        word, text = self._word, self._word.source.text
+        if word.text == "id" and text.endswith("run.", 0, word.start):
+            return self._means("id: String", [])
+        is_called = word.text in FUNCTIONS and text.startswith("(", word.end)
         return self._means(FUNCTIONS[word.text], []) if is_called else None
 
     def _expanded(self, type_: ir.Type) -> str:

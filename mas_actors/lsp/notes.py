@@ -5,24 +5,38 @@ from collections.abc import Iterator
 from mas_compiler import ir
 from mas_compiler.diagnostics import Span
 from mas_compiler.mail.names import Binding, Scope
+from mas_compiler.mail.probe import Probe
 from mas_compiler.mail.syntax import Reference
 from mas_compiler.mail.tokens import Stretch
 from mas_compiler.observer import Observer
 
 
 class Notes(Observer):
+    """`visible` has the names in scope, if a probe stands where a value is named."""
+
     def __init__(self) -> None:
+        self.visible: dict[str, Binding | None] | None = None
         self.references: dict[int, Reference] = {}
         self.bindings: dict[int, Binding | None] = {}
         self.owners: dict[int, ir.Type] = {}
         self._givers: dict[int, Span | None] = {}
         self._types: dict[int, ir.Type] = {}
 
+    def include(self, lowering: "Notes") -> None:
+        """What was learned as one declaration was lowered."""
+        self.references |= lowering.references
+        self.bindings |= lowering.bindings
+        self._givers |= lowering._givers
+        if lowering.visible is not None:
+            self.visible = lowering.visible
+
     def referred(self, reference: Reference) -> None:
         self.references[id(last_word(reference.span))] = reference
 
     def looked_up(self, variable: ir.Variable, binding: Binding | None, scope: Scope) -> None:
         self.bindings.setdefault(id(variable.origin), binding)
+        if variable.name == Probe.WORD:
+            self.visible = {name: scope.find(name) for name in scope.names()}
 
     def bound(self, name: Span | None, by: Span | None) -> None:
         self._givers[id(name)] = by

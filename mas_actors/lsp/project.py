@@ -4,7 +4,7 @@ import os
 
 from mas_actors.files import read_text
 from mas_actors.lsp.analysis import Analysis, EditorLoader
-from mas_actors.lsp.notes import Notes
+from mas_actors.lsp.lowering import Lowered
 from mas_actors.lsp.texts import Text
 from mas_compiler.diagnostics import Source
 from mas_compiler.mail.edited import EditedFile
@@ -15,6 +15,7 @@ from mas_compiler.text import composed
 class Project:
     def __init__(self) -> None:
         self.files: dict[str, EditedFile] = {}
+        self.lowered: dict[int, Lowered] = {}
         self._open: dict[str, Text] = {}
         self._analyses: dict[str, Analysis] = {}
 
@@ -46,9 +47,7 @@ class Project:
             covering = {other: covering[other] for other in covering.keys() - covered}
             covering[root] = covered
         self._analyses = {root: analyses[root] for root in analyses if root in covering}
-        in_use = {path for analysis in self._analyses.values() for path in analysis.loader.texts}
-        for path in self.files.keys() - in_use:
-            del self.files[path]
+        self._keep_only_what_is_used()
         return list(self._analyses.values())
 
     def find(self, text: Text) -> tuple[Analysis, Module] | None:
@@ -63,7 +62,16 @@ class Project:
         last = self._analyses.get(root)
         if last and last.loader.is_current():
             return last
-        return Analysis(self._open[root].path, EditorLoader(self.read, self.files), Notes())
+        return Analysis(self._open[root].path, EditorLoader(self.read, self.files), self.lowered)
+
+    def _keep_only_what_is_used(self) -> None:
+        paths: set[str] = set()
+        self.lowered = {}
+        for analysis in self._analyses.values():
+            paths.update(analysis.loader.texts)
+            self.lowered |= analysis.lowering.kept
+        for path in self.files.keys() - paths:
+            del self.files[path]
 
     def _last_size(self, root: str) -> int:
         """What imported the others last time most likely still does, so it goes first."""

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from mas_compiler import ir
 from mas_compiler.ir.declarations import simple_name
-from mas_compiler.ir.types import spell_type
-from mas_compiler.mail.syntax import Namespace
+from mas_compiler.ir.types import UNKNOWN, spell_type
+from mas_compiler.mail.syntax import UNRESOLVED, Namespace
 
 MOST_LINES = 40
 
@@ -39,6 +39,8 @@ def type_text(type_: ir.Type, levels: int = 2) -> str:
             return f"Nullable<{type_text(of, levels)}>"
         case ir.Schema(fields) if fields and levels:
             return f"{{ {', '.join(field_line(field, levels - 1) for field in fields)} }}"
+        case ir.Named(name) if name == UNRESOLVED:
+            return spell_type(UNKNOWN)
         case ir.Named():
             return simple_name(spell_type(type_))
     return spell_type(type_)

@@ -66,6 +66,15 @@ MISTAKES = [
     ("PARSE", '"hello" }\n    save', '"hello"\n    §save'),
     ("PARSE", "save as one", "save as one§;"),
     ("PARSE", "  finish with", "  let x = input.\n  §finish with"),
+    ("PARSE", "  step last", "  let x = input.\n  §step last"),
+    ("PARSE", "  loop again", "  let x = 1 +\n  §loop again"),
+    ("PARSE", "  finish with four", "  let x =\n  §let y = four\n  finish with y"),
+    ("PARSE", "  loop", "  let x =\n  §switch input.count { 1 {} else {} }\n  loop"),
+    ("PARSE", "  step last", "  fail\n  §for x in [1] max 1 { yield x save as y }\n  step last"),
+    ("PARSE", "schema Order", "enum\n§schema Order"),
+    ("PARSE", "schema Order", "schema Other { a: List<\n§schema Order"),
+    ("PARSE", "agent Writer {", "agent Other { model\n§agent Writer {"),
+    ("E003 E003", 'model "m"', 'model "m"  tools { allow §Nope  allow §Other }'),
     ("PARSE", "save as one", "save §one"),
     ("PARSE", "    save as one\n  }", "  §}"),
     ("PARSE", "save as one\n  }\n  if", "save as one\n  §if"),
@@ -91,6 +100,13 @@ MISTAKES = [
 @pytest.mark.parametrize(("codes", "right", "wrong"), MISTAKES)
 def test_a_common_mistake_is_one_error(assert_errors, codes, right, wrong):
     assert_errors(codes, PROGRAM.replace(right, wrong))
+
+
+@pytest.mark.parametrize("name", ["step", "agent", "switch", "let", "for"])
+def test_a_name_that_is_a_keyword_may_begin_a_line(mail, name):
+    source = PROGRAM.replace("output String\n}", "input String  output String\n}")
+    source = source.replace("Writer context", f"Writer input\n{name} context")
+    assert mail(source.replace("  step first", f"  let {name} = input.id\n  step first"))
 
 
 def test_an_unclosed_if_is_one_error(assert_errors):

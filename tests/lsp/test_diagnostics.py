@@ -41,6 +41,19 @@ async def test_every_importer_is_refreshed(editor):
     assert found == [(LIBRARY, "MAIL-E002", "Nope"), LOST_FIELD, ("other.mail", *LOST_FIELD[1:])]
 
 
+async def test_a_declaration_that_was_not_edited_follows_what_it_names(editor):
+    await editor.type(TYPES, LIBRARY)
+    assert await editor.type(MAIN) == []
+    renamed = TYPES.replace("Order", "Sale")
+    assert await editor.type(renamed, LIBRARY) == [
+        ("main.mail", "MAIL-SYMBOL-NOT-FOUND", "T.Order")
+    ]
+    assert await editor.type(TYPES, LIBRARY) == []
+    # The import's `Order` now has another name in the document.
+    assert await editor.type(MAIN + "\n\nenum E { A }") == []
+    assert await editor.type(MAIN + "\n\nenum E { A }\nschema Order {}") == []
+
+
 async def test_a_closed_import_shows_its_errors_while_it_is_imported(editor):
     editor.save(LIBRARY, "schema Order { id: Strng }")
     assert await editor.type(MAIN) == [(LIBRARY, "MAIL-E002", "Strng")]
@@ -131,6 +144,18 @@ async def test_damaged_programs_get_the_compilers_errors_and_every_request_an_an
         at = random.randint(0, len(text))
         for request in (editor.hover, editor.definitions, editor.offers):
             await request(f"{text[:at]}§{text[at:]}")
+
+
+async def test_a_project_that_is_typed_key_by_key_gets_the_compilers_errors(editor):
+    project = {LIBRARY: TYPES, "main.mail": MAIN}
+    for name, text in project.items():
+        editor.save(name, text)
+        await editor.type(text, name)
+    for name, text in project.items():
+        for length in range(len(text) + 1):
+            editor.save(name, text[:length])
+            found = await editor.type(text[:length], name)
+            assert sorted(code for _, code, _ in found) == codes(editor.folder)
 
 
 def codes(folder):

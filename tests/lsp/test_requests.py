@@ -39,7 +39,7 @@ workflow Main {
     if n > len(orders) { break n }
     continue { n: n + 1 } save as turns }
   try { let big = size == Shop.Size.Large } catch error { fail error.message }
-  finish with f"{fee} {word} {orders[0].id}"
+  finish with f"{fee} {word} {orders[0].id} {run.id}"
 }
 """
 ORDER_FIELDS = {"id", "size", "parts"}
@@ -82,6 +82,7 @@ async def test_the_program_is_valid(editor):
         ("Find { §id", "id: String\n"),
         ("Size.§Large", "Size.Large\n"),
         ("Shop.§Size.Large", "enum Size {\n  Small\n  Large\n}\n"),
+        ("run.§id", "id: String\n"),
         ("§len(", "len(list) or len(string)\n"),
         ("agent §Judge input", "agent Judge {\n  input Ticket\n  output Size\n  provider Host"),
         ("Shop.§Find", "/// Finds an order.\ntool Find {\n  input { id: String }\n"),
@@ -94,6 +95,10 @@ async def test_hover(editor, place, start):
 async def test_hover_shows_the_effect_even_where_it_is_the_default(editor):
     assert "effect read" in await editor.hover(at("Shop.§Find"))
     assert "effect effectful" in await editor.hover(at("Shop.§Pay"))
+
+
+async def test_hover_calls_a_misspelt_type_unknown(editor):
+    assert "a: List<unknown>\n" in await editor.hover("schema S { §a: List<Nope> }")
 
 
 async def test_half_a_surrogate_pair_is_replaced(editor):
@@ -118,6 +123,7 @@ async def test_a_description_cannot_leave_its_code_block(editor):
         ("len(§orders", "main", ["orders"]),
         ("{§word}", "main", ['word = "a"', 'word = "b"']),
         ("break §n", "main", ["n: Int"]),
+        ("continue { §n", "main", ["n: Int"]),
         ("fail §error", "main", ["error {"]),
         ("in §input", "main", ["Ticket {"]),
         ("provider §Host  model", "main", ["Host {"]),
@@ -165,6 +171,11 @@ async def test_places_move_with_the_text_above_them(editor):
         ("switch size { §", {"Small", "Large", "else"}),
         ("step s { call Shop.§", {"Find", "Pay"}),
         ("step s { call Shop.Pay { §", {"id", "amount"}),
+        ("step s { call Shop.Pay { id: orders[0].id, §", {"amount"}),
+        ("let x = Shop.Order { id: orders[0].size, §", {"size", "parts"}),
+        ("let x = Shop.Order { id: orders[0].§", ORDER_FIELDS),
+        ("switch size { Small { let y = 1 } §", {"Large", "else"}),
+        ("switch orders[0].§", ORDER_FIELDS),
         ("step s { agent §", {"Judge", "Shop"}),
         ("step s { ask Bool { §", {"prompt", "context", "expires"}),
         ("let §", set()),
@@ -174,6 +185,19 @@ async def test_places_move_with_the_text_above_them(editor):
 )
 async def test_completion_in_a_line_that_does_not_parse(editor, line, labels):
     assert set(await editor.offers(typing(line))) == labels
+
+
+@pytest.mark.parametrize(
+    ("text", "labels"),
+    [("schema S { §", set()), ("tool T { input { a: Int  §", {"optional"})],
+)
+async def test_a_field_that_is_being_declared_is_offered_no_name(editor, text, labels):
+    assert set(await editor.offers(text)) == labels
+
+
+@pytest.mark.parametrize(("item", "word"), [("if true {} ", "else"), ("let x = true ", "and")])
+async def test_completion_goes_on_with_an_item_that_ends_the_file(editor, item, word):
+    assert word in await editor.offers(f"workflow W {{ input Int output Int {item}§")
 
 
 async def test_completion_offers_the_names_in_scope_with_their_types(editor):

@@ -202,7 +202,7 @@ Node: TypeAlias = (
 
 
 def schema_of(params: Iterable[Parameter]) -> Schema:
-    return Schema(tuple(Field(param.name, param.type) for param in params))
+    return Schema(tuple(Field(param.name, param.type, origin=param.origin) for param in params))
 
 
 def blocks_of(node: Node) -> tuple[Block, ...]:

@@ -90,19 +90,20 @@ def pointer_step(key: object) -> str:
     return "/" + str(key).replace("~", "~0").replace("/", "~1")
 
 
-def children(part: Part) -> list[Part]:
-    """The parts directly inside this one."""
+def children(*parts: Part) -> list[Part]:
+    """The parts directly inside these."""
     found: list[Part] = []
-    for name in _nesting_members(type(part)):
-        value = getattr(part, name)
-        if not value:
-            continue
-        if isinstance(value, Part):
-            found.append(value)
-        elif isinstance(value, (tuple, dict)):
-            for entry in value if isinstance(value, tuple) else value.values():
-                if isinstance(entry, Part):
-                    found.append(entry)
+    for part in parts:
+        for name in _nesting_members(type(part)):
+            value = getattr(part, name)
+            if not value:
+                continue
+            if isinstance(value, Part):
+                found.append(value)
+            elif isinstance(value, (tuple, dict)):
+                for entry in value if isinstance(value, tuple) else value.values():
+                    if isinstance(entry, Part):
+                        found.append(entry)
     return found
 
 
@@ -137,11 +138,10 @@ def too_deep(root: Part) -> Part | None:
     """A part nested past the limit that keeps every recursive pass within Python's stack."""
     level = [root]
     for _ in range(MAX_DEPTH):
-        # Inferred types share their parts, and counting each once keeps the levels narrow.
-        below = {id(child): child for part in level for child in children(part)}
-        if not below:
+        if not (below := children(*level)):
             return None
-        level = list(below.values())
+        # Inferred types share their parts, and counting each once keeps the levels narrow.
+        level = list(dict(zip(map(id, below), below, strict=True)).values())
     return level[0]
 
 

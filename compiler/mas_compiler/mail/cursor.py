@@ -18,6 +18,15 @@ DECLARATIONS: dict[str, Namespace] = {
     "agent": "agent",
     "workflow": "workflow",
 }
+# By its keyword, what stands third in a declaration or an item whose second token is a name.
+_HEADINGS = {
+    **dict.fromkeys((*DECLARATIONS, "step", "loop"), ("{",)),
+    "let": ("=",),
+    "for": ("in",),
+    "switch": ("{", "."),
+}
+# These can follow a value or a type that happens to be called `step` or `agent`.
+_AFTER_A_NAME = ("context", "limits", "params", "tools", "try", "race", "parallel", "continue")
 
 T = TypeVar("T")
 
@@ -74,7 +83,7 @@ class Cursor:
         return token
 
     def need(self, kind: Kind, what: str, hint: str | None = None) -> Token:
-        if self.peek().kind != kind:
+        if self.peek().kind != kind or self.at_heading():
             raise self.unexpected(what, hint or f"write {what} here")
         return self.take()
 
@@ -112,7 +121,7 @@ class Cursor:
         return parse(self)
 
     def supply(self, parse: Callable[["Cursor"], T]) -> T | None:
-        """A stand-in for a missing property. Only a cursor that completes code has one."""
+        """A stand-in for what is missing. Only a cursor that completes code has one."""
         return None
 
     def braced(self, parse_one: Callable[[], T]) -> tuple[T, ...]:
@@ -129,10 +138,17 @@ class Cursor:
 
     def at_declaration(self) -> bool:
         """True at `tool Name {` and its like, but not in `input tool context {`."""
-        if self.peek().text not in DECLARATIONS:
+        return self.peek().text in DECLARATIONS and self._has_heading()
+
+    def at_heading(self) -> bool:
+        """True where a line opens a declaration or an item, so its first word is no name."""
+        if self.tokens[self.position].text not in _HEADINGS:
             return False
-        is_header = self.peek(1).kind == "word" and self.peek(2).text == "{"
-        return is_header and self.peek(-1).text != "allow" and self.starts_line()
+        return self._has_heading() and self.peek(1).text not in _AFTER_A_NAME
+
+    def _has_heading(self) -> bool:
+        fits = self.peek(1).kind == "word" and self.peek(2).text in _HEADINGS[self.peek().text]
+        return fits and self.peek(-1).text != "allow" and self.starts_line()
 
     def starts_line(self) -> bool:
         token, previous = self.peek(), self.peek(-1)

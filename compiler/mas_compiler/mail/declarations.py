@@ -1,4 +1,4 @@
-"""The grammar of a file: its imports and declarations, and recovery between them."""
+"""The grammar of a file: its imports and declarations."""
 
 from collections.abc import Callable
 from typing import Any, cast, get_args
@@ -11,6 +11,7 @@ from mas_compiler.mail.items import parse_items
 from mas_compiler.mail.models import MODEL_SETTINGS, parse_fallback, parse_provider_name
 from mas_compiler.mail.properties import CONTRACT, LIMITS, RETRY, Parsers, Properties, parse_count
 from mas_compiler.mail.providers import parse_provider
+from mas_compiler.mail.recovery import skip_to_declaration
 from mas_compiler.mail.tokens import Token
 
 
@@ -25,10 +26,6 @@ def parse_file(cursor: Cursor) -> syntax.File:
             skip_to_declaration(cursor)
         cursor.accept(",")
     return file
-
-
-def _at_import(cursor: Cursor) -> bool:
-    return cursor.at("import") and cursor.peek(1).kind == "string"
 
 
 def _top_level(cursor: Cursor, file: syntax.File) -> None:
@@ -115,7 +112,7 @@ def _agent(cursor: Cursor, name: Token) -> ir.Agent:
 
 def _model(cursor: Cursor) -> Token | None:
     followers = ("provider", "system", "input", "output", "tools", "limits", "require", "}")
-    if cursor.peek().text in followers:
+    if cursor.peek().text in followers or cursor.at_declaration():
         return None
     if cursor.peek().kind == "word":
         return cursor.take()
@@ -173,11 +170,6 @@ def _workflow(cursor: Cursor, name: Token) -> syntax.Workflow:
     ending = ir.Block(end=ir.Yield(result))
     graph = ir.Graph(body=ending, **header.values, description=name.doc, origin=name)
     return syntax.Workflow(graph, body, cursor.uses[first_use:])
-
-
-def skip_to_declaration(cursor: Cursor) -> None:
-    while not (cursor.peek().kind == "end" or cursor.at_declaration() or _at_import(cursor)):
-        cursor.take()
 
 
 _DEFINITIONS: dict[str, Callable[[Cursor, Token], syntax.Definition]] = {

@@ -88,7 +88,7 @@ def use_name(cursor: Cursor, name: Token) -> ir.Variable:
 
 def _at_next_clause(cursor: Cursor) -> bool:
     follower = _CLAUSES.get(cursor.peek().text)
-    return follower is not None and cursor.peek(1).text == follower
+    return cursor.peek(1).text == follower if follower else cursor.at_heading()
 
 
 def _no_value(cursor: Cursor) -> Derailed:
@@ -132,10 +132,12 @@ class _Parser:
 
     def _precedence(self) -> int:
         cursor = self._cursor
-        text = cursor.peek().text
-        if text == "=":
+        token = cursor.peek()
+        if token.text == "=":
             raise cursor.unexpected("an operator", "compare with `==`")
-        return _PRECEDENCE[text] if text in _PRECEDENCE and cursor.at(text) else 0
+        if token.kind == "word" and not cursor.at("and", "or", "in"):
+            return 0
+        return _PRECEDENCE.get(token.text, 0)
 
     def _signed(self) -> ir.Expression:
         cursor = self._cursor

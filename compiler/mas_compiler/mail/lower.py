@@ -1,12 +1,12 @@
 """An entry file and its imports, as one document."""
 
 from collections import defaultdict
-from typing import Any, TypeVar
-
-from attrs import evolve
+from collections.abc import Callable
+from typing import Any, TypeAlias, TypeVar
 
 from mas_compiler import ir
 from mas_compiler.diagnostics import Diagnostic, Span
+from mas_compiler.ir.part import altered
 from mas_compiler.mail import syntax
 from mas_compiler.mail.modules import Loader, Module
 from mas_compiler.mail.names import Scope
@@ -14,16 +14,34 @@ from mas_compiler.mail.workflows import lower_body
 from mas_compiler.observer import NOBODY, Observer
 
 C = TypeVar("C", bound=ir.Callee)
+LowerDefinition: TypeAlias = Callable[[syntax.Definition, Module, list[Diagnostic]], ir.Part]
 
 
-def lower(loader: Loader, module: Module, entry: str, observer: Observer = NOBODY) -> ir.Document:
+def lower_definition(
+    definition: syntax.Definition,
+    module: Module,
+    problems: list[Diagnostic],
+    observer: Observer = NOBODY,
+) -> ir.Part:
+    """What it gives depends on other declarations only by the names that they have."""
+    scope = Scope(module, problems, observer)
+    if isinstance(definition, syntax.Workflow):
+        header = _resolve_callee(altered(definition.graph, body=ir.Block()), scope)
+        return altered(header, body=lower_body(definition, scope))
+    if isinstance(definition, ir.Tool | ir.Agent):
+        return _resolve_callee(definition, scope)
+    return scope.resolve(definition)
+
+
+def lower(
+    loader: Loader, module: Module, entry: str, lower_one: LowerDefinition = lower_definition
+) -> ir.Document:
     """Where it adds to the loader's problems, the document has holes. The rest can be validated."""
     sections: dict[syntax.Namespace, dict[str, Any]] = defaultdict(dict)
     for loaded in loader.modules.values():
         for (namespace, name), declaration in loaded.declarations.items():
-            if declaration.definition:
-                scope = Scope(loaded, loader.problems, observer)
-                sections[namespace][name] = _resolve(declaration.definition, scope)
+            if definition := declaration.definition:
+                sections[namespace][name] = lower_one(definition, loaded, loader.problems)
     return ir.Document(
         entry=entry,
         workflows=sections["workflow"],
@@ -35,21 +53,12 @@ def lower(loader: Loader, module: Module, entry: str, observer: Observer = NOBOD
     )
 
 
-def _resolve(definition: syntax.Definition, scope: Scope) -> ir.Part:
-    if isinstance(definition, syntax.Workflow):
-        header = _resolve_callee(evolve(definition.graph, body=ir.Block()), scope)
-        return evolve(header, body=lower_body(definition, scope))
-    if isinstance(definition, ir.Tool | ir.Agent):
-        return _resolve_callee(definition, scope)
-    return scope.resolve(definition)
-
-
 def _resolve_callee(callee: C, scope: Scope) -> C:
     """Only `require output` sees `output`, and only a callee with an input has `input`."""
     before = scope.nested(["input"] if callee.input else [])
     require_output = before.nested(["output"]).resolve(callee.require_output)
-    resolved = before.resolve(evolve(callee, require_output=None))
-    return evolve(resolved, require_output=require_output)
+    resolved = before.resolve(altered(callee, require_output=None))
+    return altered(resolved, require_output=require_output)
 
 
 def entry_workflow(entry: Module, problems: list[Diagnostic]) -> str:

@@ -40,18 +40,19 @@ class Module:
     declared: dict[tuple[syntax.Namespace, str], str] = Factory(dict)
     declarations: dict[tuple[syntax.Namespace, str], syntax.Declaration] = Factory(dict)
 
-    def find(self, reference: syntax.Reference) -> str | None:
-        """The name that it has in the document."""
+    def name_of(self, reference: syntax.Reference) -> str:
+        """The name that it has in the document, or `UNRESOLVED`."""
         module = self.imports.get(reference.alias) if reference.alias else self
-        return module.declared.get((reference.namespace, reference)) if module else None
+        if module and (name := module.declared.get((reference.namespace, reference))):
+            return name
+        is_built_in = reference in BUILT_IN and reference.namespace == "type"
+        return str(reference) if is_built_in and not reference.alias else syntax.UNRESOLVED
 
     def resolve(self, reference: syntax.Reference, problems: list[Diagnostic]) -> str:
-        if found := self.find(reference):
+        if (found := self.name_of(reference)) != syntax.UNRESOLVED:
             return found
         namespace, alias, name = reference.namespace, reference.alias, str(reference)
         module = self.imports.get(alias) if alias else self
-        if namespace == "type" and not alias and name in BUILT_IN:
-            return name
         is_provider = namespace == "provider"
         if module and name not in module.file.unreadable:
             code = "MAIL-SYMBOL-NOT-FOUND" if alias and not is_provider else reference.code
@@ -118,10 +119,10 @@ class Loader:
         if not written.endswith(".mail") or os.path.isabs(written) or not written.isprintable():
             hint = "write a path that is relative to this file and ends in .mail"
             self._report("MAIL-IMPORT-NOT-FOUND", span, "this path cannot be imported", hint)
-        elif _identity(path) in map(_identity, importers):
+        elif (identity := _identity(path)) in map(_identity, importers):
             message = f"these files import each other: {' → '.join((*importers, path))}"
             self._report("MAIL-IMPORT-CYCLE", span, message, "move what they share to a new file")
-        elif loaded := self.modules.get(_identity(path)):
+        elif loaded := self.modules.get(identity):
             return loaded
         elif len(self.modules) >= MAX_MODULES or len(importers) > MAX_IMPORT_DEPTH:
             message = f"imports are limited to {MAX_MODULES} files, {MAX_IMPORT_DEPTH} deep"

@@ -116,9 +116,11 @@ class Scope:
         if binding is None:
             return self._unknown(variable)
         bound = binding.value
+        # These two are by far the commonest, so they are spared the general way.
         if isinstance(bound, ir.Result):
-            # By far the commonest, so it is spared the general way.
             return ir.Result(bound.node, origin=variable.origin)
+        if isinstance(bound, ir.Variable):
+            return ir.Variable(bound.name, origin=variable.origin)
         return altered(unshared(bound), origin=variable.origin)
 
     def _unknown(self, variable: ir.Variable) -> ir.Expression:

@@ -4,14 +4,15 @@ The text is cut off there, and ends with one word, the probe. After it the parse
 it needs to close all that is open, so the probe reaches the later passes in a whole declaration.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
-from mas_compiler.diagnostics import Span
+from mas_compiler.diagnostics import Source, Span
 from mas_compiler.mail import syntax
 from mas_compiler.mail.cursor import Cursor, Derailed
-from mas_compiler.mail.declarations import parse_file, skip_to_declaration
+from mas_compiler.mail.declarations import parse_file
 from mas_compiler.mail.edited import EditedFile, RememberingCursor
+from mas_compiler.mail.recovery import skip_to_declaration
 from mas_compiler.mail.tokens import FORMAT_END, Kind, Token
 
 T = TypeVar("T")
@@ -28,8 +29,10 @@ class Probe(RememberingCursor):
     def __init__(self, edited: EditedFile, after: int) -> None:
         """`after` is the number of tokens that stand before it."""
         at = edited.tokens[after - 1].end if after else 0
-        self.token = Token(edited.source, at, at, "word", self.WORD)
-        end = Token(edited.source, at, at, "end", _VALUE)
+        # With a source of their own, these are not taken for tokens that the parser remembers.
+        source = Source(edited.source.path, edited.source.text)
+        self.token = Token(source, at, at, "word", self.WORD)
+        end = Token(source, at, at, "end", _VALUE)
         super().__init__([*edited.tokens[:after], self.token, end], [], dict(edited.memory))
         self.keywords: list[str] = []
         self.named: syntax.Reference | None = None
@@ -47,6 +50,17 @@ class Probe(RememberingCursor):
         """What stands before the dot, if it follows one."""
         follows_dot = self._index > 1 and self.tokens[self._index - 1].text == "."
         return self.tokens[self._index - 2].text if follows_dot else None
+
+    def siblings(self) -> Iterator[Token]:
+        """Itself and the words before it in its braces, but for inner braces and after dots."""
+        depth = 0
+        for position in range(self._index, 0, -1):
+            token = self.tokens[position]
+            depth += (token.text == "}") - (token.text == "{")
+            if depth < 0:
+                return
+            if not depth and token.kind == "word" and self.tokens[position - 1].text != ".":
+                yield token
 
     @property
     def _is_past(self) -> bool:

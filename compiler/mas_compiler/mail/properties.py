@@ -56,9 +56,7 @@ class Properties:
         keyword = cursor.take()
         name = keyword.text
         if name == "require":
-            if not cursor.at("input", "output"):
-                raise cursor.unexpected_word("`input` or `output`", ("input", "output"))
-            name += "_" + cursor.take().text
+            name += "_" + cursor.one_of("`input` or `output`", ("input", "output"))
         if name in self.values:
             code = "MAIL-PROMPT-DUPLICATE" if name == "system" else "MAIL-E001"
             message = f"`{name.replace('require_', 'require ')}` is given twice"

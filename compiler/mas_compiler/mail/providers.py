@@ -189,11 +189,10 @@ def _array_items(cursor: Cursor) -> tuple[ir.Template, ...]:
 
 
 def _message_form(cursor: Cursor) -> ir.MessageForm:
-    role = cursor.accept(*get_args(ir.Role))
-    if not role:
-        raise cursor.unexpected_word("a kind of message", get_args(ir.Role))
+    first = cursor.peek()
+    role = cast(ir.Role, cursor.one_of("a kind of message", get_args(ir.Role)))
     cursor.expect("->")
-    return ir.MessageForm(cast(ir.Role, role.text), parse_object(cursor), origin=role)
+    return ir.MessageForm(role, parse_object(cursor), origin=first)
 
 
 def _response(cursor: Cursor) -> ir.Response:

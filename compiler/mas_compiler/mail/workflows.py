@@ -71,10 +71,10 @@ class _Lowering:
         scope = draft.scope
         match item:
             case syntax.Step(name, node, binding):
-                node, node_id = scope.resolve(node), self._step_id(name, draft)
-                self._publish(
-                    node if node.id == node_id else altered(node, id=node_id), binding, draft
-                )
+                node = scope.resolve(node)
+                if (node_id := self._step_id(name, draft)) != node.id:
+                    node = altered(node, id=node_id)
+                self._publish(node, binding, draft)
             case syntax.Let(binding, value):
                 node = ir.Let(self._ids.next("let"), scope.resolve(value), origin=binding)
                 self._publish(node, binding, draft)

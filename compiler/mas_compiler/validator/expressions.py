@@ -1,33 +1,17 @@
 """The type of every expression."""
 
-import re
 from collections import ChainMap
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
-from typing import Any
 
 from attrs import Factory, frozen
 
 from mas_compiler import ir
 from mas_compiler.diagnostics import listing, suggest
 from mas_compiler.ir.types import NEVER, NULL, UNKNOWN, definition, spell_type
-from mas_compiler.jsontext import JsonNumber
 from mas_compiler.validator.findings import Findings, Rule
 from mas_compiler.validator.fitting import is_unknown, join, mismatch, present
-from mas_compiler.values import Checker, Invalid
-
-NUMBERS = (ir.INT, ir.DECIMAL, ir.FLOAT)
-_ORDERED = (*NUMBERS, ir.STRING)
-_LITERALS = (ir.Constant, ir.Number, ir.Symbol, ir.Items)
-_LITERAL_CHECKER = Checker({})
-_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,999})(\.[0-9]{1,1000})?")
-FUNCTIONS = {
-    "len": "len(list) or len(string)",
-    "sum": "sum(list of numbers)",
-    "min": "min(list) or min(a, b, …), of numbers or strings",
-    "max": "max(list) or max(a, b, …), of numbers or strings",
-    "join": "join(list of strings, separator)",
-}
+from mas_compiler.validator.literals import is_literal, number_type
+from mas_compiler.validator.operations import applied_type, binary_type, unary_type
 
 
 @frozen
@@ -42,15 +26,9 @@ class Names:
         return Names({**self.variables, **variables}, self.results, self.state)
 
 
-@lru_cache(maxsize=1024)
-def _literal(digits: str, type_name: str) -> Any:
-    """Raises `Invalid`."""
-    return _LITERAL_CHECKER.check_for(ir.Named(type_name))(JsonNumber(digits))
-
-
 class Typer:
     def __init__(self, findings: Findings, names: Names) -> None:
-        self._findings = findings
+        self.findings = findings
         self._names = names
         self._types = findings.document.types
 
@@ -68,9 +46,9 @@ class Typer:
             return
         if problem := mismatch(source, target, self._types, nominal=nominal):
             hint = self._advice(source, target)
-            self._findings.report(rule, expression, f"{what}: {problem}", hint)
+            self.findings.report(rule, expression, f"{what}: {problem}", hint)
         else:
-            self._findings.conversions[id(expression)] = target
+            self.findings.conversions[id(expression)] = target
 
     def condition(self, expression: ir.Expression | None, rule: Rule = Rule.TYPE) -> None:
         if expression is not None:
@@ -88,24 +66,24 @@ class Typer:
     ) -> None:
         """Members must name fields once each, fit them, and unless `partial`, cover them."""
         name_rule, type_rule = rules
-        self._findings.check_unique("name", ((member.name, member) for member in members))
+        self.findings.check_unique("name", ((member.name, member) for member in members))
         declared = schema.field_types
         given = {member.name for member in members}
         unfilled = [] if partial else [name for name in schema.required if name not in given]
         for member in members:
-            self._findings.observer.selected(member, schema)
+            self.findings.observer.selected(member, schema)
             if type_ := declared.get(member.name):
                 self.expect(member.value, type_, f"`{member.name}` of {what}", type_rule)
                 continue
             self.infer(member.value)
             hint = suggest(member.name, declared.keys() - given, f"it has {listing(declared)}")
             message = f"{what} has no `{member.name}`"
-            self._findings.report(name_rule, member, message, hint, "/name")
+            self.findings.report(name_rule, member, message, hint, "/name")
             # A misspelling is one mistake, though it also leaves a field unfilled.
             unfilled = [name for name in unfilled if f"mean `{name}`" not in hint]
         for name in unfilled:
             hint = f"add `{name}`, of type `{spell_type(schema.required[name])}`"
-            self._findings.report(name_rule, owner, f"{what} needs `{name}`", hint)
+            self.findings.report(name_rule, owner, f"{what} needs `{name}`", hint)
 
     def merge(self, typed: Sequence[tuple[ir.Expression, ir.Type]], what: str) -> ir.Type:
         """The type that all of these share; each is converted to it."""
@@ -116,12 +94,12 @@ class Typer:
             joined = join(merged, type_, self._types)
             if joined is None:
                 message = f"{what} have incompatible types: {mismatch(type_, merged, self._types)}"
-                self._findings.report(Rule.TYPE, expression, message, "give them one type")
+                self.findings.report(Rule.TYPE, expression, message, "give them one type")
                 return UNKNOWN
             merged = joined
         for expression, type_ in typed:
             if type_ != merged:
-                self._findings.conversions[id(expression)] = merged
+                self.findings.conversions[id(expression)] = merged
         return merged
 
     def item_type(self, expression: ir.Expression) -> ir.Type:
@@ -129,7 +107,7 @@ class Typer:
         type_ = self.infer(expression)
         if isinstance(type_, ir.ListOf):
             return type_.of
-        return self._refuse(expression, type_, "expected a list", "name a `List<…>` value")
+        return self.refuse(expression, type_, "expected a list", "name a `List<…>` value")
 
     def infer(self, expression: ir.Expression, wanted: ir.Type | None = None) -> ir.Type:
         """`wanted` only settles what a literal means; `expect` is what demands a fit."""
@@ -141,9 +119,9 @@ class Typer:
             case ir.Get():
                 return self._get(expression)
             case ir.Number():
-                return self._number(expression, wanted)
+                return number_type(expression, wanted, self.findings)
             case ir.Binary():
-                return self._binary(expression, wanted)
+                return binary_type(self, expression, wanted)
             case ir.Variable():
                 return self._named("name", expression.name, self._names.variables, expression)
             case ir.Constant():
@@ -157,17 +135,14 @@ class Typer:
             case ir.Index(of, at):
                 self.expect(at, ir.INT, "an index")
                 return self.item_type(of)
-            case ir.Unary("not", of):
-                self.condition(of)
-                return ir.BOOL
-            case ir.Unary(_, of):
-                return self._among(expression, self.infer(of, wanted), NUMBERS, "`-`")
+            case ir.Unary():
+                return unary_type(self, expression, wanted)
             case ir.Conditional(when, then, otherwise):
                 self.condition(when)
-                return self._alike((then, otherwise), wanted, "the two branches")
+                return self.alike((then, otherwise), wanted, "the two branches")
             case ir.Items(items):
                 item = wanted.of if isinstance(wanted, ir.ListOf) else _if_json(wanted)
-                return ir.ListOf(self._alike(items, item, "the list's items"))
+                return ir.ListOf(self.alike(items, item, "the list's items"))
             case ir.Record():
                 return self._record(expression, wanted)
             case ir.Format(parts):
@@ -175,7 +150,7 @@ class Typer:
                     self.infer(part)
                 return ir.STRING
             case ir.Apply():
-                self._findings.types[id(expression)] = result = self._apply(expression)
+                self.findings.types[id(expression)] = result = applied_type(self, expression)
                 return result
 
     def _constant(self, constant: ir.Constant, wanted: ir.Type | None) -> ir.Type:
@@ -185,32 +160,18 @@ class Typer:
             return self._symbol(constant, constant.value, wanted)
         return ir.STRING
 
-    def _number(self, number: ir.Number, wanted: ir.Type | None) -> ir.Type:
-        if not _NUMBER.fullmatch(number.value):
-            hint = "write digits, such as 42 or -2.50"
-            self._findings.report(Rule.SHAPE, number, "not a number", hint, "/value")
-            return UNKNOWN
-        type_ = ir.INT
-        if "." in number.value:
-            type_ = ir.FLOAT if wanted in (ir.FLOAT, ir.JSON) else ir.DECIMAL
-        try:
-            self._findings.numbers[id(number)] = _literal(number.value, type_.name)
-        except Invalid as invalid:
-            self._findings.report(Rule.TYPE, number, str(invalid), "use a smaller number")
-        return type_
-
     def _symbol(self, subject: ir.Expression, name: str, type_: ir.Type | None) -> ir.Type:
         if isinstance(subject, ir.Symbol) and subject.enum and subject.enum not in self._types:
-            self._findings.missing("type", subject.enum, self._types, subject, "/enum")
+            self.findings.missing("type", subject.enum, self._types, subject, "/enum")
             return UNKNOWN
         enum = type_ and definition(type_, self._types)
         if type_ is None or not isinstance(enum, ir.Enum):
             hint = "quote a string, or name the enum"
-            return self._refuse(subject, type_ or NULL, f"`{name}` needs an enum", hint)
-        self._findings.observer.selected(subject, type_)
+            return self.refuse(subject, type_ or NULL, f"`{name}` needs an enum", hint)
+        self.findings.observer.selected(subject, type_)
         if name not in enum.symbol_set:
-            hint = self._findings.hint_among("symbol", name, enum.symbols)
-            self._findings.report(
+            hint = self.findings.hint_among("symbol", name, enum.symbols)
+            self.findings.report(
                 Rule.FIELD, subject, f"`{spell_type(type_)}` has no `{name}`", hint
             )
         return type_
@@ -221,78 +182,34 @@ class Typer:
         try:
             type_ = known[name]
         except KeyError:
-            self._findings.missing(what, name, known, subject, f"/{what}")
+            self.findings.missing(what, name, known, subject, f"/{what}")
             return UNKNOWN
-        self._findings.observer.typed(subject, type_)
+        self.findings.observer.typed(subject, type_)
         return type_
 
     def _pull(self, pull: ir.Pull) -> ir.Type:
         state = self._names.state
         if pull.member not in state:
-            hint = self._findings.hint_among("state member", pull.member, state)
+            hint = self.findings.hint_among("state member", pull.member, state)
             message = f"no state member `{pull.member}` can be pulled here"
-            self._findings.report(Rule.STATE, pull, message, hint, "/member")
+            self.findings.report(Rule.STATE, pull, message, hint, "/member")
         return state.get(pull.member, UNKNOWN)
 
     def _get(self, get: ir.Get) -> ir.Type:
         owner = present(self.infer(get.of))
         if is_unknown(owner, self._types):
             return UNKNOWN
-        self._findings.observer.selected(get, owner)
+        self.findings.observer.selected(get, owner)
         shape = definition(owner, self._types)
         fields = shape.field_types if isinstance(shape, ir.Schema) else {}
         if get.field not in fields:
-            hint = self._findings.hint_among("field", get.field, fields)
+            hint = self.findings.hint_among("field", get.field, fields)
             message = f"`{spell_type(owner)}` has no field `{get.field}`"
-            self._findings.report(Rule.FIELD, get, message, hint, "/field")
-        self._findings.observer.typed(get, type_ := fields.get(get.field, UNKNOWN))
+            self.findings.report(Rule.FIELD, get, message, hint, "/field")
+        self.findings.observer.typed(get, type_ := fields.get(get.field, UNKNOWN))
         return type_
 
-    def _binary(self, binary: ir.Binary, wanted: ir.Type | None) -> ir.Type:
-        operator, left, right = binary.operator, binary.left, binary.right
-        sides = f"the two sides of `{operator}`"
-        match operator:
-            case "and" | "or":
-                self.condition(left)
-                self.condition(right)
-            case "==" | "!=":
-                self._alike((left, right), None, sides)
-            case "<" | "<=" | ">" | ">=":
-                type_ = self._alike((left, right), None, sides)
-                self._among(binary, type_, _ORDERED, f"`{operator}`")
-            case "in":
-                self._membership(left, right)
-            case "??":
-                optional = present(self.infer(left, wanted))
-                fallback = self.infer(right, optional)
-                merged = self.merge([(left, optional), (right, fallback)], sides)
-                # The left side is converted only once it is known to be there.
-                self._findings.conversions.pop(id(left), None)
-                self._findings.types[id(binary)] = merged
-                return merged
-            case _:
-                return self._arithmetic(binary, wanted)
-        return ir.BOOL
-
-    def _arithmetic(self, binary: ir.Binary, wanted: ir.Type | None) -> ir.Type:
-        what = f"`{binary.operator}`"
-        wanted = None if wanted == ir.JSON else wanted
-        type_ = self._alike((binary.left, binary.right), wanted, f"the two sides of {what}")
-        if binary.operator == "+" and (type_ == ir.STRING or isinstance(type_, ir.ListOf)):
-            return type_
-        return self._among(binary, type_, NUMBERS, what)
-
-    def _membership(self, item: ir.Expression, items: ir.Expression) -> None:
-        what = "the two sides of `in`"
-        if isinstance(items, ir.Items):
-            self._alike((item, *items.items), None, what)
-            return
-        listed = self.item_type(items)
-        shared = self.merge([(items, listed), (item, self.infer(item, listed))], what)
-        if shared != listed:
-            self._findings.conversions[id(items)] = ir.ListOf(shared)
-
-    def _alike(
+    def alike(
         self, expressions: Sequence[ir.Expression], wanted: ir.Type | None, what: str
     ) -> ir.Type:
         """Literals go last, so that `"Open"` beside an enum is read as its symbol."""
@@ -303,7 +220,7 @@ class Typer:
         found: dict[int, ir.Type] = {}
         literals = []
         for expression in expressions:
-            if _is_literal(expression):
+            if is_literal(expression):
                 literals.append(expression)
                 continue
             found[id(expression)] = type_ = self.infer(expression, wanted)
@@ -315,7 +232,7 @@ class Typer:
 
     def _record(self, record: ir.Record, wanted: ir.Type | None) -> ir.Type:
         if record.schema is None:
-            self._findings.check_unique("name", ((m.name, m) for m in record.members))
+            self.findings.check_unique("name", ((m.name, m) for m in record.members))
             shape = wanted and definition(wanted, self._types)
             hints = shape.field_types if isinstance(shape, ir.Schema) else {}
             fields = [
@@ -328,52 +245,15 @@ class Typer:
             self.fill(record, record.members, declared, f"schema `{record.schema}`")
             return ir.Named(record.schema)
         if declared:
-            hint = (
-                f"write one of its symbols, as `{record.schema}.{next(iter(declared.symbols), '')}`"
-            )
-            return self._refuse(record, ir.Named(record.schema), "expected a schema", hint)
-        self._findings.missing("type", record.schema, self._types, record, "/schema")
+            symbol = next(iter(declared.symbols), "")
+            hint = f"write one of its symbols, as `{record.schema}.{symbol}`"
+            return self.refuse(record, ir.Named(record.schema), "expected a schema", hint)
+        self.findings.missing("type", record.schema, self._types, record, "/schema")
         return UNKNOWN
 
-    def _apply(self, apply: ir.Apply) -> ir.Type:
-        match apply.function, apply.args:
-            case "len", [subject]:
-                type_ = self.infer(subject)
-                if type_ != ir.STRING and not isinstance(type_, ir.ListOf):
-                    self._refuse(subject, type_, "`len` needs a list or a string", "pass one")
-                return ir.INT
-            case "sum", [items]:
-                item = self.item_type(items)
-                return ir.INT if item == NEVER else self._among(apply, item, NUMBERS, "`sum`")
-            case "min" | "max" as name, [items]:
-                return self._among(apply, self.item_type(items), _ORDERED, f"`{name}`")
-            case "min" | "max" as name, [_, _, *_]:
-                type_ = self._alike(apply.args, None, f"the arguments of `{name}`")
-                return self._among(apply, type_, _ORDERED, f"`{name}`")
-            case "join", [items, separator]:
-                self.expect(items, ir.ListOf(ir.STRING), "the first argument of `join`")
-                self.expect(separator, ir.STRING, "the separator of `join`")
-                return ir.STRING
-            case name, _ if name in FUNCTIONS:
-                message = f"`{name}` has the wrong number of arguments"
-                self._findings.report(Rule.TYPE, apply, message, f"write {FUNCTIONS[name]}")
-            case name, _:
-                hint = suggest(name, FUNCTIONS, f"the functions are {listing(FUNCTIONS)}")
-                message = f"unknown function `{name}`"
-                self._findings.report(Rule.FUNCTION, apply, message, hint, "/function")
-        return UNKNOWN
-
-    def _among(
-        self, subject: ir.Expression, type_: ir.Type, allowed: Sequence[ir.Type], what: str
-    ) -> ir.Type:
-        if type_ in allowed:
-            return type_
-        hint = f"it works on {listing(map(spell_type, allowed))}"
-        return self._refuse(subject, type_, f"{what} cannot work on this", hint)
-
-    def _refuse(self, subject: ir.Expression, type_: ir.Type, message: str, hint: str) -> ir.Type:
+    def refuse(self, subject: ir.Expression, type_: ir.Type, message: str, hint: str) -> ir.Type:
         if not is_unknown(type_, self._types):
-            self._findings.report(Rule.TYPE, subject, f"{message}: got `{spell_type(type_)}`", hint)
+            self.findings.report(Rule.TYPE, subject, f"{message}: got `{spell_type(type_)}`", hint)
         return UNKNOWN
 
     def _advice(self, source: ir.Type, target: ir.Type) -> str:
@@ -384,17 +264,6 @@ class Typer:
         if target == ir.STRING:
             return 'turn it into text with f"{…}", or pass another value'
         return f"give a value of type `{spell_type(target)}`"
-
-
-def _is_literal(expression: ir.Expression) -> bool:
-    # Chains grow to the left, so the right side answers sooner.
-    if isinstance(expression, ir.Binary):
-        return _is_literal(expression.right) and _is_literal(expression.left)
-    if isinstance(expression, ir.Conditional):
-        return _is_literal(expression.otherwise) and _is_literal(expression.then)
-    if isinstance(expression, ir.Unary):
-        return _is_literal(expression.of)
-    return isinstance(expression, _LITERALS)
 
 
 def _if_json(wanted: ir.Type | None) -> ir.Type | None:

@@ -16,7 +16,7 @@ def present(type_: ir.Type) -> ir.Type:
     """The type that is left when null is ruled out."""
     if isinstance(type_, ir.Nullable):
         return type_.of
-    return NEVER if type_ == NULL else type_
+    return NEVER if type_ is NULL else type_
 
 
 def mismatch(
@@ -99,7 +99,7 @@ def _differing_field(given: ir.Schema, wanted: ir.Schema) -> str | None:
 
 def _join_fields(first: ir.Schema, second: ir.Schema, types: ir.Types) -> ir.Schema | None:
     others = {field.name: field for field in second.fields}
-    if others.keys() != {field.name for field in first.fields}:
+    if others.keys() != first.field_types.keys():
         return None
     fields = []
     for field in first.fields:

@@ -11,15 +11,16 @@ from mas_compiler.validator.findings import Findings, Rule, Schedule
 def results_named(part: ir.Node | ir.End | ir.Block) -> set[str]:
     """The nodes whose results it uses, but for those of the blocks inside it."""
     named: set[str] = set()
-    pending = children(part)
-    while pending:
-        inner = pending.pop()
-        if isinstance(inner, ir.Result):
-            named.add(inner.node)
-        elif isinstance(inner, ir.Block):
-            named |= results_named(inner) - {node.id for node in inner.nodes}
-        else:
-            pending += children(inner)
+    level: list[ir.Part] = [part]
+    while level:
+        below, level = children(*level), []
+        for inner in below:
+            if type(inner) is ir.Result:
+                named.add(inner.node)
+            elif type(inner) is ir.Block:
+                named |= results_named(inner) - {node.id for node in inner.nodes}
+            else:
+                level.append(inner)
     return named
 
 

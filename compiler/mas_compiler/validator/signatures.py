@@ -88,7 +88,9 @@ def check_agent(name: str, agent: ir.Agent, findings: Findings) -> None:
     if agent.system is not None and not agent.system.strip():
         message = f"the system prompt of agent `{name}` is empty"
         findings.report(Rule.EMPTY_PROMPT, agent, message, "write it, or leave it out", "/system")
-    findings.check_unique("tool", ((simple_name(allow.name), allow) for allow in agent.tools))
+    # One that is missing is reported as that, and `.mail` gives all of those one name.
+    known = (allow for allow in agent.tools if allow.name in findings.document.section(allow.calls))
+    findings.check_unique("tool", ((simple_name(allow.name), allow) for allow in known))
     for allow in agent.tools:
         _check_allow(allow, _input_of(agent), findings)
     findings.check_unique("source", ((source.id, source) for source in agent.sources), "/id")
