@@ -1,6 +1,6 @@
 """The base of every IR class, and the ways to go through a tree of them."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from functools import cache
 from operator import attrgetter
 from types import NoneType
@@ -134,33 +134,29 @@ def _entries(value: object) -> list[tuple[str, object]]:
     return [(pointer_step(key), entry) for key, entry in entries]
 
 
-def too_deep(root: Part) -> Part | None:
-    """A part nested past the limit that keeps every recursive pass within Python's stack."""
+def too_deep(root: Part, *, shared: bool = False) -> Part | None:
+    """A part nested past the limit that keeps every recursive pass within Python's stack.
+
+    Where parts are `shared`, as in an inferred type, each is counted once to keep levels narrow.
+    """
     level = [root]
     for _ in range(MAX_DEPTH):
-        if not (below := children(*level)):
+        if not (level := children(*level)):
             return None
-        # Inferred types share their parts, and counting each once keeps the levels narrow.
-        level = list(dict(zip(map(id, below), below, strict=True)).values())
+        if shared:
+            level = list({id(part): part for part in level}.values())
     return level[0]
 
 
 def unshared(value: T) -> T:
     """A copy in which no part appears twice, as the validator needs."""
-    copy: T = rewrite(value, lambda _: None)
+    copy: T = rewrite(value, (), lambda _: None)
     return copy
 
 
-def rewrite(value: Any, replace: Callable[[Any], Any]) -> Any:
-    """A copy that shares no part. Where `replace` returns something, that stands in.
-
-    It is not asked about plain scalars, or tuples themselves.
-    """
-    if type(value) in _SCALARS:
-        return value
-    if isinstance(value, tuple):
-        return value and tuple([rewrite(entry, replace) for entry in value])
-    if (replacement := replace(value)) is not None:
+def rewrite(value: Any, kinds: Container[type], replace: Callable[[Any], Any]) -> Any:
+    """A copy that shares no part. What `replace` returns for a value of these `kinds` stands in."""
+    if type(value) in kinds and (replacement := replace(value)) is not None:
         return replacement
     if isinstance(value, Part):
         copy = object.__new__(type(value))
@@ -168,9 +164,11 @@ def rewrite(value: Any, replace: Callable[[Any], Any]) -> Any:
         for name, set_member in _setters(type(value)):
             member = getattr(value, name)
             if type(member) not in _SCALARS and member is not _EMPTY:
-                member = rewrite(member, replace)
+                member = rewrite(member, kinds, replace)
             set_member(copy, member)
         return copy
+    if isinstance(value, tuple):
+        return tuple([rewrite(entry, kinds, replace) for entry in value])
     if isinstance(value, Mapping):
-        return {key: rewrite(entry, replace) for key, entry in value.items()}
+        return {key: rewrite(entry, kinds, replace) for key, entry in value.items()}
     return value

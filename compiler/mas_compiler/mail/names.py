@@ -92,20 +92,18 @@ class Scope:
             outer.bind(name, binding)
 
     def resolve(self, value: T) -> T:
-        resolved: T = rewrite(value, self._replacement)
+        resolved: T = rewrite(value, _NAMING, self._replacement)
         return resolved
 
     def report(self, code: str, span: Span | None, message: str, hint: str) -> None:
         self._problems.append(Diagnostic(code, message, hint, span))
 
     def _replacement(self, part: Any) -> Any:
-        if type(part) not in _NAMING:
-            return None
+        if isinstance(part, ir.Variable):
+            return self._lookup(part)
         if isinstance(part, syntax.Reference):
             self._observer.referred(part)
             return self._module.resolve(part, self._problems)
-        if isinstance(part, ir.Variable):
-            return self._lookup(part)
         if isinstance(part, ir.Approve):
             return altered(part, when=self.nested(["args"]).resolve(part.when))
         return self._qualified(part)

@@ -11,6 +11,7 @@ from mas_compiler.mail.properties import LIMITS, RETRY, Parsers, Properties
 from mas_compiler.mail.tokens import Stretch, Token
 
 _BODIES = ("call", "agent", "workflow", "ask", "receive", "if")
+_CALLS_AND_WAITS = (ir.Task, ir.AgentCall, ir.Subgraph, ir.Interaction, ir.Receive)
 _OPTIONS = {**LIMITS, **RETRY}
 
 
@@ -28,14 +29,15 @@ def parse_step(cursor: Cursor, keyword: Token) -> syntax.Step:
     node = _body(cursor, name.text)
     options.read()
 
-    def with_options(part: object) -> ir.Step | None:
-        if isinstance(part, ir.Interaction | ir.Receive):
-            message = f"a wait takes no `{next(iter(options.values))}`"
-            cursor.report("MAIL-SEM", name, message, "give it `expires` instead")
-        return evolve(part, **options.values) if isinstance(part, ir.Step) else None
+    def with_options(body: ir.Node) -> ir.Node:
+        if isinstance(body, ir.Step):
+            return evolve(body, **options.values)
+        message = f"a wait takes no `{next(iter(options.values))}`"
+        cursor.report("MAIL-SEM", name, message, "give it `expires` instead")
+        return body
 
     if options.values:
-        node = rewrite(node, with_options)
+        node = rewrite(node, _CALLS_AND_WAITS, with_options)
     return syntax.Step(name, node, parse_save_as(cursor, keyword))
 
 

@@ -97,7 +97,8 @@ class BodyChecker:
 
         A step's type is declared, and was measured with the document.
         """
-        if isinstance(result, ir.Named) or isinstance(node, ir.Step) or not too_deep(result):
+        is_measured = isinstance(result, ir.Named) or isinstance(node, ir.Step)
+        if is_measured or not too_deep(result, shared=True):
             return result
         message = f"the type of this value is nested more than {MAX_DEPTH} deep"
         self._findings.report(Rule.PLAN, node, message, "keep the values side by side instead")

@@ -126,6 +126,10 @@ class Typer:
                 return self._named("name", expression.name, self._names.variables, expression)
             case ir.Constant():
                 return self._constant(expression, wanted)
+            case ir.Conditional():
+                self.condition(expression.when)
+                branches = expression.then, expression.otherwise
+                return self.alike(branches, wanted, "the two branches")
             case ir.Symbol(name, enum):
                 return self._symbol(expression, name, ir.Named(enum) if enum else wanted)
             case ir.Pull():
@@ -137,9 +141,6 @@ class Typer:
                 return self.item_type(of)
             case ir.Unary():
                 return unary_type(self, expression, wanted)
-            case ir.Conditional(when, then, otherwise):
-                self.condition(when)
-                return self.alike((then, otherwise), wanted, "the two branches")
             case ir.Items(items):
                 item = wanted.of if isinstance(wanted, ir.ListOf) else _if_json(wanted)
                 return ir.ListOf(self.alike(items, item, "the list's items"))
