@@ -45,6 +45,7 @@ from mas_stores import (
 
 AT_ONCE = 200
 LARGE_PAGE = 4096
+YIELD_EVERY = 1000
 # Compiling more bytes than this would hold the event loop up for over 10 ms.
 LARGE_PROGRAM = 30_000
 VERSIONS_AT_HAND = 256
@@ -53,11 +54,11 @@ VERSIONS_AT_HAND = 256
 class Archive:
     def __init__(self, store: Store, redact: Redact | None) -> None:
         self._redact = redact
-        self._store = store
+        self.store = store
         self._workflows: dict[str, Workflow[Any, Any]] = {}
 
     async def run(self, run_id: str) -> Run:
-        if run_id.isprintable() and (run := await self._store.run(run_id)):
+        if run_id.isprintable() and (run := await self.store.run(run_id)):
             return run
         raise errors.Refused(errors.UNKNOWN_RUN, f"there is no run {run_id!r} in this database")
 
@@ -72,13 +73,13 @@ class Archive:
         check_text(workflow=wanted.workflow)
         if wanted.status is not None:
             _check_among("status", wanted.status, get_args(Status))
-        return await self._summarize(await self._store.runs(wanted, limit))
+        return await self._summarize(await self.store.runs(wanted, limit))
 
     async def inbox(self, kinds: Sequence[Need], after: int, limit: int) -> list[WaitingRun]:
         found: dict[int, Run] = {}
         for kind in kinds:
             _check_among("kind", kind, get_args(Need))
-            found |= {run.key: run for run in await self._store.waits.runs_with(kind, after, limit)}
+            found |= {run.key: run for run in await self.store.waits.runs_with(kind, after, limit)}
         runs = [found[key] for key in sorted(found)[:limit]]
         return [
             WaitingRun(summary, [item for item in await self.pending(run) if item.kind in kinds])
@@ -95,7 +96,7 @@ class Archive:
         """The very version that the run began on, whatever has been deployed since."""
         if workflow := self._workflows.get(run.version):
             return workflow
-        stored = await self._store.program(run.version)
+        stored = await self.store.program(run.version)
         try:
             is_large = len(stored) > LARGE_PROGRAM
             workflow = await asyncio.to_thread(_planned, stored) if is_large else _planned(stored)
@@ -104,8 +105,12 @@ class Archive:
         self.remember(workflow)
         return workflow
 
+    async def creation(self, run: Run) -> Event:
+        """Its first event, unredacted."""
+        return (await self._page_with(run, 1))[0]
+
     async def input(self, run: Run) -> Any:
-        return (await self._page_with(run, 1))[0].data["input"]
+        return (await self.creation(run)).data["input"]
 
     async def ending(self, run: Run) -> Ending | None:
         """`None` if the run has been resumed since its row was read."""
@@ -126,15 +131,23 @@ class Archive:
                 if event.seq > after:
                     yield self.redacted(event)
 
+    async def unredacted_events(self, run: Run) -> AsyncIterator[Event]:
+        """For the engine alone. Other runs get their turns meanwhile."""
+        async for events in self._pages(run, 1):
+            for event in events:
+                yield event
+                if not event.seq % YIELD_EVERY:
+                    await asyncio.sleep(0)
+
     def redacted(self, event: Event) -> Event:
         event.data = redacted(event.data, self._redact)
         return event
 
     async def is_owned(self, run: Run) -> bool:
-        return run.owner is not None and await self._store.claims.life_of(run.owner) == "alive"
+        return run.owner is not None and await self.store.claims.life_of(run.owner) == "alive"
 
     async def pending(self, run: Run) -> list[Pending]:
-        waits = await self._store.waits.pending(run.key)
+        waits = await self.store.waits.pending(run.key)
         has_ended = run.status in ENDED
         pending = [
             await self._shown(run, w) for w in waits if w.kind == RESOLUTION or not has_ended
@@ -153,7 +166,7 @@ class Archive:
         ending = redacted(ending, self._redact) if ending.get("status") == run.status else {}
         if run.is_held:
             ending = _held(run).to_json()
-        error, labels = ending.get("error"), await self._store.labels([run.key])
+        error, labels = ending.get("error"), await self.store.labels([run.key])
         return RunView(
             **asdict(RunSummary.of(run, labels[run.key])),
             output=ending.get("output"),
@@ -177,7 +190,7 @@ class Archive:
         summaries = []
         for start in range(0, len(runs), AT_ONCE):
             some = runs[start : start + AT_ONCE]
-            labels = await self._store.labels([run.key for run in some])
+            labels = await self.store.labels([run.key for run in some])
             summaries += [RunSummary.of(run, labels[run.key]) for run in some]
         return summaries
 
@@ -191,14 +204,14 @@ class Archive:
 
     async def _latest(self, run: Run) -> tuple[dict[str, Any], dict[str, Any], dict[str, float]]:
         """The run's ending, spend and raised caps, read from the end of its journal."""
-        pages = await self._store.pages(run.key, LARGEST_COUNT, limit=1)
+        pages = await self.store.pages(run.key, LARGEST_COUNT, limit=1)
         if not pages:
             return {}, {}, {}
         events, totals = decode_page(pages[0])
         ending = events[-1].data if events[-1].kind == "execution.ended" else {}
         raised = totals.get("raised", {}).get("", {})
         while "" not in totals["spend"] and pages:
-            pages = await self._store.pages(run.key, pages[0].seq - 1, limit=1)
+            pages = await self.store.pages(run.key, pages[0].seq - 1, limit=1)
             totals = decode_page(pages[0])[1] if pages else totals
         return ending, totals["spend"].get("", {}), raised
 
@@ -209,7 +222,7 @@ class Archive:
                 attempts.add(event)
         if not await self.is_owned(run):
             attempts.stop(has_ended=run.status in ENDED)
-        for wait in await self._store.waits.by_seq(run.key, list(attempts.uncertain)):
+        for wait in await self.store.waits.by_seq(run.key, list(attempts.uncertain)):
             if wait.answer:
                 action = orjson.loads(wait.answer)["action"]
                 attempts.uncertain[wait.seq].status = RESOLVED_AS[action]
@@ -225,7 +238,7 @@ class Archive:
         return dict(Account("", declared, Totals(raised={"": raised}), ceilings).caps)
 
     async def _page_with(self, run: Run, seq: int) -> list[Event]:
-        for page in await self._store.pages(run.key, seq, limit=1):
+        for page in await self.store.pages(run.key, seq, limit=1):
             return decode_page(page)[0]
         raise _pruned(run)
 
@@ -233,7 +246,7 @@ class Archive:
         """From the page that holds event `seq`, a bounded number at a time."""
         seen = 0
         while True:
-            pages = await self._store.pages(run.key, seq, AT_ONCE)
+            pages = await self.store.pages(run.key, seq, AT_ONCE)
             for page in pages:
                 if page.seq > seen:
                     yield decode_page(page)[0]

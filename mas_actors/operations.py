@@ -11,6 +11,7 @@ import orjson
 from mas_actors import errors
 from mas_actors.actors.run import Stop
 from mas_actors.answers import Action, Answers
+from mas_actors.archive import Archive
 from mas_actors.dispatcher import Dispatcher
 from mas_actors.handle import RunHandle
 from mas_actors.journal.events import Event
@@ -104,7 +105,7 @@ class Operations:
         if run.status == "failed" and (pending := await archive.pending(run)):
             raise errors.RunWaiting(run_id, pending)
         if run.status == "failed":
-            await _check_is_not_overtaken(run, dispatcher)
+            await _check_repeats_no_write(run, archive)
         if run.status == "failed" or top_up:
             await dispatcher.store.requeue(run, encode_json(top_up) if top_up else None)
             dispatcher.tell_of_change(run)
@@ -224,13 +225,14 @@ class Operations:
         return run, Answers(self._dispatcher.store, run, await archive.workflow(run))
 
 
-async def _check_is_not_overtaken(run: Run, dispatcher: Dispatcher) -> None:
-    from mas_actors.fork.source import writes_by_forks
+async def _check_repeats_no_write(run: Run, archive: Archive) -> None:
+    """A resume asks nobody before it tries a failed write again."""
+    from mas_actors.fork.reading import writes_since
 
-    if writers := await writes_by_forks(run, dispatcher.archive, dispatcher.store):
+    if writers := await writes_since(run, archive):
         message = (
-            f"run {run.id} could repeat a write that its fork {min(writers)} has made; "
-            "go on with that fork, or with a new one, which asks first"
+            f"run {run.id} could repeat a write made by run {min(writers)}, which a fork ties to "
+            "it; go on with that run, or with a new fork, which asks first"
         )
         raise errors.Refused(errors.WRONG_STATUS, message)
 

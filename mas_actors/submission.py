@@ -11,18 +11,18 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from attrs import define
 
 from mas_actors import errors
-from mas_actors.fork.origin import LABEL as FORKED_FROM
+from mas_actors.fork.relatives import with_its_forks
 from mas_actors.telemetry.callers import caller_of_run
 from mas_actors.tools.conversion import check_by_class, from_python
 from mas_compiler import ir
 from mas_compiler.diagnostics import listing, suggest
-from mas_compiler.ir.limits import CAPS, LARGEST_COUNT, RUN_DEFAULTS, Caps, amount, seconds
+from mas_compiler.ir.limits import CAPS, RUN_DEFAULTS, Caps, amount, seconds
 from mas_compiler.ir.part import walk
 from mas_compiler.jsontext import encode_json
 from mas_compiler.plan.operators import same
 from mas_compiler.values import Invalid, Value
 from mas_compiler.workflow import Workflow
-from mas_stores import Filter, Run, Store
+from mas_stores import Run, Store
 
 if TYPE_CHECKING:
     from mas_actors.fork.fork import Fork
@@ -146,16 +146,6 @@ async def add_labels(store: Store, run: Run, given: Mapping[str, str]) -> None:
         # The run is last, so that a caller who tries again after a crash still finds work to do.
         for relative in reversed(await with_its_forks(store, run)):
             await store.add_labels(relative.key, given)
-
-
-async def with_its_forks(store: Store, run: Run) -> list[Run]:
-    """They hold copies of its data. It comes first."""
-    family, known = [run], {run.key}
-    for source in family:
-        forks = await store.runs(Filter(labels={FORKED_FROM: source.id}), LARGEST_COUNT)
-        family += [fork for fork in forks if fork.key not in known]
-        known.update(fork.key for fork in forks)
-    return family
 
 
 def read_duration(duration: str | timedelta) -> float:

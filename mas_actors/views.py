@@ -125,8 +125,7 @@ class Attempt:
     def charge(self, tokens: int, cost: str | None) -> None:
         self.tokens += tokens
         if cost is not None:
-            with exactly():
-                self.cost = format(Decimal(self.cost or 0) + Decimal(cost), "f")
+            self.cost = add_costs(self.cost or "0", cost)
 
 
 @frozen
@@ -259,6 +258,11 @@ class Attempts:
 def tokens_in(ending: dict[str, Any]) -> int:
     usage = ending.get("usage")
     return int(usage["input"] + usage["output"] if usage else ending.get("estimated_tokens", 0))
+
+
+def add_costs(first: str, second: str) -> str:
+    with exactly():
+        return format(Decimal(first) + Decimal(second), "f")
 
 
 def timestamp(seconds: float) -> str:

@@ -14,14 +14,16 @@ from mas_compiler.values import Value
 
 @frozen
 class EditedBatch:
-    """Its places are the source's. `dropped` has those of the items that the fork lacks.
+    """Places in the source's list.
 
-    `twins` has, for the index of each of the fork's items, those that are equal to it.
+    whole:   that of the list itself
+    dropped: those of the items that the fork's list lacks
+    equals:  by the index of each item in the fork's list, those of the items that equal it
     """
 
     whole: Place
     dropped: list[Place]
-    twins: dict[str, list[Place]]
+    equals: dict[str, list[Place]]
 
 
 def edited_batches(old: Any, new: Value) -> Iterator[tuple[str, EditedBatch]]:
@@ -40,5 +42,5 @@ def _compare(old: list[Any], new: list[Value]) -> EditedBatch:
         places[encode_json(item)].append((*whole, f"[{index}]"))
     items = [encode_json(item) for item in new]
     dropped = [place for item in places.keys() - items for place in places[item]]
-    twins = {f"[{index}]": places.get(item, []) for index, item in enumerate(items)}
-    return EditedBatch(whole, dropped, twins)
+    equals = {f"[{index}]": places.get(item, []) for index, item in enumerate(items)}
+    return EditedBatch(whole, dropped, equals)

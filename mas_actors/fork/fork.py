@@ -7,6 +7,7 @@ from typing import Any
 
 from mas_actors.actors.inbox import Question, digests_of
 from mas_actors.actors.scope import Scope
+from mas_actors.fork.matching import Matcher, Wanted
 from mas_actors.fork.origin import Origin
 from mas_actors.fork.places import place_in
 from mas_actors.fork.recording import Recorded, Sort, fingerprint_of_args
@@ -14,7 +15,6 @@ from mas_actors.fork.savings import count_reuse
 from mas_actors.fork.selection import Selection
 from mas_actors.fork.source import Source
 from mas_actors.fork.steps import Steps
-from mas_actors.fork.stock import Stock, Wanted
 from mas_actors.fork.writes import Writes
 from mas_actors.journal.events import Event, Kind
 from mas_actors.models.conversation import Conversation
@@ -24,26 +24,31 @@ from mas_compiler.workflow import Workflow
 
 
 class Fork:
-    """`idempotency_keys` has, by path, those of the calls that go on from the source's.
+    """`idempotency_keys` has, by path, the keys that calls have inherited from the source.
 
-    An answer `is_borrowed` if it may have been given for something else than it now leads to.
+    The events that it copies have `reused`, the `seq` of the call in the source, and may have:
+
+    is_write:        it takes over one of the source's writes
+    idempotency_key: the key to use if the call is made again
+    is_remembered:   the source has added this step's exchange to the agent's memory
+    is_borrowed:     the answer may have been given for something else than it now leads to
     """
 
     def __init__(
         self, origin: Origin, source: Source, workflow: Workflow[Any, Any], given: Value
     ) -> None:
         same_input = fingerprint_of_args(given) == source.recording.inputs
-        is_unedited = workflow.version == source.workflow.version
+        same_workflow = workflow.version == source.workflow.version
         selection = Selection(source, origin, workflow, same_input=same_input)
         self.origin = origin
         self.idempotency_keys: dict[str, str] = {}
         self._remembered: set[str] = set()
         self._has_borrowed_an_answer = False
         self._has_same_input = same_input
-        self._is_as_its_source = same_input and is_unedited and not origin.from_path
+        self._is_unedited = same_input and same_workflow and not origin.from_path
         self._recording = source.recording
         self._steps = Steps(source.workflow.document, workflow.document)
-        self._stock = Stock(source, selection, self._steps)
+        self._matcher = Matcher(source, selection, self._steps)
         self._writes = Writes(source, workflow, given, origin.writes)
 
     def see(self, event: Event) -> None:
@@ -51,7 +56,7 @@ class Fork:
         data = event.data
         if "reused" not in data:
             return
-        self._stock.taken.add(data["reused"])
+        self._matcher.taken.add(data["reused"])
         if data.get("is_write"):
             self._writes.take_over(data["reused"])
         if key := data.get("idempotency_key"):
@@ -75,7 +80,7 @@ class Fork:
         if tool.declared.effect == "read" and not self._writes.were_made_by(tool.name):
             return None
         wanted = _wanted(scope, "tool", path, fingerprint_of_args(args), tool.name)
-        if self._goes_on(scope, wanted, tool):
+        if self._continue_unfinished(scope, wanted, tool):
             return None
         clash = self._writes.clash_with(wanted)
         if not clash and self._has_borrowed_an_answer:
@@ -84,7 +89,7 @@ class Fork:
 
     def reuse_turn(self, scope: Scope, path: str, conversation: Conversation) -> None:
         digest, agent = str(conversation.fingerprint), conversation.agent.name
-        if not (found := self._stock.find(_wanted(scope, "model", path, digest, agent))):
+        if not (found := self._matcher.find(_wanted(scope, "model", path, digest, agent))):
             return
         call = found.call
         record = call.outcome_at(path) | {"digest": digest, "went_on": found.went_on}
@@ -100,14 +105,14 @@ class Fork:
         kinds = {question.kind for question in questions.values()}
         for path, digest in digests_of(questions).items():
             wanted = _wanted(scope, "wait", path, digest)
-            if not (found := self._stock.find(wanted)):
+            if not (found := self._matcher.find(wanted)):
                 continue
             call = found.call
             is_its_own = self._is_in_place(call, wanted)
             if "signal" in kinds and not is_its_own:
                 continue  # A signal's name does not say what it was about.
             opening = call.opening.data
-            if kinds & {"input", "signal"} and not (is_its_own and self._is_as_its_source):
+            if kinds & {"input", "signal"} and not (is_its_own and self._is_unedited):
                 opening = opening | {"is_borrowed": True}
             count_reuse(scope.budget, call)
             self._copy(scope, call.opening.kind, path, call, opening)
@@ -116,44 +121,43 @@ class Fork:
         return False
 
     def reuse_recall(self, scope: Scope, path: str, digest: str) -> None:
-        if found := self._stock.find(_wanted(scope, "memory", path, digest)):
+        if found := self._matcher.find(_wanted(scope, "memory", path, digest)):
             recalled = found.call.opening.data
             is_remembered = found.went_on or recalled.get("is_remembered", False)
             data = recalled | {"is_remembered": is_remembered}
             self._copy(scope, "memory.recalled", path, found.call, data)
 
     def is_remembered(self, path: str) -> bool:
-        """Whether the source has added this step's exchange to the agent's memory."""
         return path in self._remembered
 
     def _is_in_place(self, call: Recorded, wanted: Wanted) -> bool:
         """Whether it is for the same input, item, iteration and step."""
         is_same_item = self._has_same_input and call.place == wanted.place
-        return is_same_item and self._steps.lead_alike(call.path, wanted.path)
+        return is_same_item and self._steps.is_same_step(call.path, wanted.path)
 
     def _copy_call(self, scope: Scope, path: str, tool: ToolPlan, args: Value) -> Event | None:
         wanted = _wanted(scope, "tool", path, fingerprint_of_args(args), tool.name)
-        if not (found := self._stock.find(wanted)):
+        if not (found := self._matcher.find(wanted)):
             return None
         call = found.call
-        if not (call.has_failed or _fits(call.ending.data["output"], scope, tool, args)):
+        if not (call.has_failed or _meets_contract(call.ending.data["output"], scope, tool, args)):
             return None
         count_reuse(scope.budget, call)
-        data = call.outcome_at(path) | self._legacy_of(call, tool)
+        data = call.outcome_at(path) | self._inherited_from(call, tool)
         return self._copy(scope, "tool.reused", path, call, data)
 
-    def _goes_on(self, scope: Scope, wanted: Wanted, tool: ToolPlan) -> bool:
-        """Whether this is a call that the source left unfinished, and has that one's key."""
+    def _continue_unfinished(self, scope: Scope, wanted: Wanted, tool: ToolPlan) -> bool:
+        """Gives the call the key of one that the source left unfinished. False if there is none."""
         if wanted.path in self.idempotency_keys:
             return True
         for call in self._writes.unfinished_like(wanted):
-            if _is_repeatable(call, tool) and self._steps.lead_alike(call.path, wanted.path):
-                data = call.opening.data | self._legacy_of(call, tool) | {"tries": 0}
+            if _is_repeatable(call, tool) and self._steps.is_same_step(call.path, wanted.path):
+                data = call.opening.data | self._inherited_from(call, tool) | {"tries": 0}
                 self._copy(scope, "tool.continued", wanted.path, call, data)
                 return True
         return False
 
-    def _legacy_of(self, call: Recorded, tool: ToolPlan) -> dict[str, Any]:
+    def _inherited_from(self, call: Recorded, tool: ToolPlan) -> dict[str, Any]:
         """What the fork, and any fork of it, must know of a tool call that it takes over."""
         key = self._recording.key_of(call) if _is_repeatable(call, tool) else None
         return {"is_write": self._writes.includes(call), "idempotency_key": key}
@@ -171,7 +175,7 @@ def _wanted(scope: Scope, sort: Sort, path: str, inputs: str, name: str = "") ->
     return Wanted(sort, path, place_in(scope.run.journal, path), name, inputs)
 
 
-def _fits(output: Any, scope: Scope, tool: ToolPlan, args: Value) -> bool:
+def _meets_contract(output: Any, scope: Scope, tool: ToolPlan, args: Value) -> bool:
     try:
         tool.contract.accept(scope.run.id, args, output)
     except Invalid:

@@ -9,7 +9,7 @@ LABEL = "forked_from"
 
 @frozen
 class Origin:
-    """`writes` counts, by tool, those of the source, of its own sources and of its other forks.
+    """`writes` counts, by tool, those that its relatives had made when it began.
 
     They are kept here so that a fork still asks before a write once those runs are pruned.
     """

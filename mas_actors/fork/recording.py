@@ -1,6 +1,5 @@
 """What a run did, folded from its events: how each call, wait and recall came out in the end."""
 
-from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, Literal, TypeAlias
@@ -34,7 +33,8 @@ _INFORMING = ("tool.denied", "model.fallback")
 class Recorded:
     """All the tries at one path. `seq` is the first's; `opening` and `ending` are the last's.
 
-    A call `is_inherited` from the run's own source, and may have that one's idempotency key.
+    In a run that is itself a fork, a call `is_inherited` if it came from the source, whose
+    idempotency key it may have. It `is_taken_over` if it was one of that source's writes.
     """
 
     sort: Sort
@@ -45,6 +45,7 @@ class Recorded:
     place: Place
     tries: int = 0
     is_inherited: bool = False
+    is_taken_over: bool = False
     inherited_key: str | None = None
     may_have_acted_before: bool = False
 
@@ -96,11 +97,14 @@ class Recorded:
 
 @define
 class Recording:
-    """`lists` has the fingerprint of what each `for` went through, by its path.
+    """`created` is the data of its first event. The rest is by path.
 
-    `failures` has, for each activation that failed, the path at which it did, and `catches` has
-    the same for each `try`.
-    `taken_over` counts, by tool, the writes of the run's own source that it reused.
+    lists:     the fingerprint of what each `for` went through
+    confirmed: the activations that succeeded
+    failures:  for each activation that failed, the path at which it did
+    rejected:  where a contract refused a value
+    caught:    where a failure arose that was caught
+    catches:   for each `try` that caught a failure, where that arose
     """
 
     created: dict[str, Any] = Factory(dict)
@@ -111,7 +115,6 @@ class Recording:
     rejected: set[str] = Factory(set)
     caught: set[str] = Factory(set)
     catches: dict[str, str] = Factory(dict)
-    taken_over: Counter[str] = Factory(Counter)
     _first_seqs: dict[str, int] = Factory(dict)
     _last_seqs: dict[str, int] = Factory(dict)
 
@@ -171,8 +174,7 @@ class Recording:
         call.is_inherited |= "reused" in data
         call.inherited_key = data.get("idempotency_key") or call.inherited_key
         if data.get("is_write"):
-            call.may_have_acted_before = True
-            self.taken_over[call.name] += 1
+            call.is_taken_over = call.may_have_acted_before = True
 
     def _call_ended_by(self, event: Event) -> Recorded | None:
         subject: Any = event.kind.partition(".")[0]

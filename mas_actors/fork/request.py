@@ -11,7 +11,8 @@ from mas_actors.archive import Archive
 from mas_actors.dispatcher import Dispatcher
 from mas_actors.fork.fork import Fork
 from mas_actors.fork.origin import LABEL, Origin
-from mas_actors.fork.source import Source, read_ended, writes_by_forks
+from mas_actors.fork.reading import count_writes_since, read_ended
+from mas_actors.fork.source import Source
 from mas_actors.submission import Submission, check_text
 from mas_compiler.workflow import Workflow
 
@@ -19,18 +20,18 @@ from mas_compiler.workflow import Workflow
 @frozen
 class ForkRequest:
     workflow: Workflow[Any, Any]
-    _dispatcher: Dispatcher
+    _archive: Archive
     _origin: Origin
     _source: Source
     _labels: Mapping[str, str]
-    _written_by_others: Counter[str]
+    _writes_since: Counter[str]
 
     @classmethod
     async def read(cls, dispatcher: Dispatcher, origin: Origin) -> Self:
         """Raises `Refused` if the source cannot be forked so."""
         check_text(path=origin.from_path)
-        archive, store = dispatcher.archive, dispatcher.store
-        source = await read_ended(origin.source, archive, store)
+        archive = dispatcher.archive
+        source = await read_ended(origin.source, archive)
         if origin.from_path is not None:
             origin = evolve(origin, from_path=source.locate(origin.from_path))
         run = await archive.run(source.id)
@@ -38,9 +39,9 @@ class ForkRequest:
         workflow: Workflow[Any, Any] = Workflow(source.workflow.findings)
         if lender := dispatcher.lender_of(run):
             workflow.python = lender.python
-        labels = (await store.labels([run.key]))[run.key]
-        others = await writes_by_forks(run, archive, store)
-        return cls(workflow, dispatcher, origin, source, labels, sum(others.values(), Counter()))
+        labels = (await archive.store.labels([run.key]))[run.key]
+        writes_since = await count_writes_since(run, archive)
+        return cls(workflow, archive, origin, source, labels, writes_since)
 
     @property
     def input(self) -> Any:
@@ -54,17 +55,15 @@ class ForkRequest:
             if labels[name] != value:
                 message = f"a fork keeps its source's labels, and `{name}` is {labels[name]!r}"
                 raise errors.Malformed(errors.INVALID, message)
-        writes = source.count_writes(workflow) + self._written_by_others
+        writes = source.count_writes(workflow) + self._writes_since
         origin = evolve(self._origin, writes=writes)
         fork = Fork(origin, source, workflow, submission.input)
         return evolve(submission, labels=labels, fork=fork)
 
     async def check_made(self, run_id: str, workflow: Workflow[Any, Any]) -> None:
         """Attaching to a run that differs would pass its old output off as the edit's."""
-        archive = Archive(self._dispatcher.store, redact=None)
-        run = await archive.whole_run(run_id)
-        created = await anext(archive.events(run, 0), None)
-        is_same = created and Origin.of(created.data) == self._origin
-        if not (is_same and run.version == workflow.version):
+        run = await self._archive.whole_run(run_id)
+        origin = Origin.of((await self._archive.creation(run)).data)
+        if origin != self._origin or run.version != workflow.version:
             message = f"run {run_id} exists, and is not this fork of this workflow; give another id"
             raise errors.Refused(errors.IMMUTABLE, message)

@@ -1,12 +1,10 @@
 """The count of what a fork has reused. It is kept with the run's spend, and so on its pages."""
 
-from decimal import Decimal
 from typing import Any
 
 from mas_actors.actors.budget import Budget
 from mas_actors.fork.recording import Recorded
-from mas_actors.models.prices import exactly
-from mas_actors.views import tokens_in
+from mas_actors.views import add_costs, tokens_in
 
 
 def count_reuse(budget: Budget, call: Recorded) -> None:
@@ -21,7 +19,4 @@ def count_reuse(budget: Budget, call: Recorded) -> None:
     if call.sort == "model":
         bill = call.ending.data
         saved["tokens"] = saved.get("tokens", 0) + tokens_in(bill)
-        with exactly():
-            saved["cost"] = format(
-                Decimal(saved.get("cost", 0)) + Decimal(bill.get("cost", 0)), "f"
-            )
+        saved["cost"] = add_costs(saved.get("cost", "0"), bill.get("cost", "0"))

@@ -5,7 +5,7 @@ from typing import Any
 from attrs import frozen
 
 from mas_actors import errors
-from mas_actors.fork.definitions import bounded_otherwise, defined_alike
+from mas_actors.fork.definitions import WHOLE_RUN, defined_alike, with_changed_bounds
 from mas_actors.fork.origin import Origin
 from mas_actors.fork.recording import Recorded
 from mas_actors.fork.source import Source
@@ -16,9 +16,11 @@ from mas_compiler.workflow import Workflow
 
 @frozen
 class Reusable:
-    """A turn that `is_pinned` is reused at its own path even if its conversation differs.
+    """A call that may be reused.
 
-    A turn or a recall `went_on` if its agent came to a valid answer.
+    is_redefined: its tool, agent or bounds have changed, and an option keeps it all the same
+    is_pinned:    this turn is reused at its own path even if its conversation differs
+    went_on:      the agent of this turn or recall came to a valid answer
     """
 
     call: Recorded
@@ -33,7 +35,7 @@ class Selection:
     ) -> None:
         self._recording = recording = source.recording
         self._alike = defined_alike(source.workflow, workflow)
-        self._rebounded = bounded_otherwise(source.workflow, workflow)
+        self._with_changed_bounds = with_changed_bounds(source.workflow, workflow)
         self._from_path = origin.from_path
         self._only_failed = origin.only_failed
         self._same_input = same_input
@@ -42,7 +44,7 @@ class Selection:
     def judge(self, call: Recorded) -> Reusable | None:
         went_on = call.sort != "model" or call.activation in self._recording.confirmed
         if call.sort == "memory":
-            # Read anew, it would show the agent what it went on to say in the source.
+            # Always kept: read anew, it would show the agent what it went on to say in the source.
             return Reusable(call, went_on=call.path in self._recording.confirmed)
         is_before = self._redone is not None and call.seq < self._redone.start
         if self._redone and (call.seq >= self._redone.stop or self.redoes(call.path)):
@@ -63,8 +65,9 @@ class Selection:
             return True
         if not _may_have_met_a_bound(call):
             return False
-        around = [("step", step) for step in steps_on(call.path)]
-        return not self._rebounded.isdisjoint([(call.sort, call.name), ("run", ""), *around])
+        steps = [("step", step) for step in steps_on(call.path)]
+        bounded_by = [(call.sort, call.name), *steps, WHOLE_RUN]
+        return not self._with_changed_bounds.isdisjoint(bounded_by)
 
     def _has_an_outcome_to_keep(self, call: Recorded, *, is_before: bool) -> bool:
         recording = self._recording

@@ -44,7 +44,7 @@ class Steps:
         """Whether the path leads to the same step in both workflows, if to any."""
         return not any(_family_of(step) in self._renumbered for step in steps_on(path))
 
-    def lead_alike(self, old_path: str, new_path: str) -> bool:
+    def is_same_step(self, old_path: str, new_path: str) -> bool:
         """Whether they differ only in steps that were renumbered, added or removed."""
         return self._route(old_path) == self._route(new_path)
 

@@ -7,10 +7,10 @@ from typing import Any
 
 from mas_actors.fork.batches import EditedBatch, edited_batches
 from mas_actors.fork.definitions import tools_called
+from mas_actors.fork.matching import Wanted
 from mas_actors.fork.places import Place, lists_and_items, places_around
 from mas_actors.fork.recording import Recorded
 from mas_actors.fork.source import Source
-from mas_actors.fork.stock import Wanted
 from mas_actors.journal.paths import scopes_around
 from mas_compiler.values import Value
 from mas_compiler.workflow import Workflow
@@ -19,7 +19,7 @@ from mas_compiler.workflow import Workflow
 class Writes:
     """A write is outstanding until the fork has taken it over.
 
-    `counts` has, by tool, those that were known when the fork was made.
+    `counts` has, by tool, those of all the fork's relatives, the source among them.
     """
 
     def __init__(
@@ -76,13 +76,14 @@ class Writes:
         for scope in scopes_around(path):
             failed = recording.calls.get(("tool", recording.catches.get(scope, "")))
             if failed and failed.opening.data["effect"] != "read" and path.startswith(f"{scope}/"):
-                yield from filter(self._is_outstanding, self._source.handling.get(scope, ()))
+                yield from filter(self._is_outstanding, self._source.in_catch.get(scope, ()))
 
     def _could_be_repeated(self, tool: str, place: Place) -> bool:
         """What was written for one item of a list is no repeat for another of the same list."""
         outstanding = self._counts[tool] - self._taken_within[tool, ()]
         for whole_list, item in lists_and_items(place):
-            outstanding -= self._within(whole_list, tool) - self._within(item, tool)
+            outstanding -= self._outstanding_within(whole_list, tool)
+            outstanding += self._outstanding_within(item, tool)
         return outstanding > self._for_kept_items(tool, place)
 
     def _for_kept_items(self, tool: str, place: Place) -> int:
@@ -93,13 +94,13 @@ class Writes:
         batch, acts = self._batches[digest], self._source.acts_within
         if (tool, digest) not in self._for_dropped_items:
             self._for_dropped_items[tool, digest] = sum(acts[tool, item] for item in batch.dropped)
-        its_own = sum(self._within(twin, tool) for twin in batch.twins[index])
-        for_the_rest = self._within(batch.whole, tool) - its_own
+        its_own = sum(self._outstanding_within(item, tool) for item in batch.equals[index])
+        for_the_rest = self._outstanding_within(batch.whole, tool) - its_own
         return max(for_the_rest - self._for_dropped_items[tool, digest], 0)
 
     @cached_property
     def _batches(self) -> dict[str, EditedBatch]:
         return dict(edited_batches(self._source.recording.created.get("input"), self._given))
 
-    def _within(self, place: Place, tool: str) -> int:
+    def _outstanding_within(self, place: Place, tool: str) -> int:
         return self._source.acts_within[tool, place] - self._taken_within[tool, place]

@@ -4,8 +4,9 @@ import pytest
 
 from mas_actors import ModelReply, RunFailed, RunWaiting, ToolCall, ToolError
 from support.engine_world import DECLARATIONS, ask, attempt, call, each, uses
+from waits.helpers import NO, YES, pending_after
 
-YES, NO = {"approved": True}, {"approved": False}
+GO = 'step q { ask Bool { prompt "Go?" } save as q }'
 BOSS = (
     'agent Boss { provider Model model "m" system "%s" output String tools { allow %s approve } }'
 )
@@ -51,13 +52,14 @@ async def test_no_edit_disguises_a_repeat(world, flow, source, fork, edited):
     assert set(forked.calls) <= {"Payer[1]"}
 
 
-async def test_a_tool_that_is_now_declared_a_write_was_one_before(flow, source, fork):
+@pytest.mark.parametrize(("was", "now"), [("read", "effectful"), ("effectful", "read")])
+async def test_a_tool_is_a_write_if_either_workflow_declares_it_one(flow, source, fork, was, now):
     def declared(effect):
         tool = "tool ChildRead { input { name: String } output { text: String }"
         return flow(call("ChildRead", "x"), declarations=f"{tool} effect {effect} }}")
 
-    await source(declared("read"))
-    assert (await fork(declared("effectful"))).asks[0].reason.endswith("this very call")
+    await source(declared(was))
+    assert (await fork(declared(now))).asks[0].reason.endswith("this very call")
 
 
 async def test_a_write_that_the_source_never_made_needs_no_approval(world, flow, source, fork):
@@ -160,7 +162,7 @@ async def test_a_fork_whose_source_is_pruned_reuses_nothing_and_still_asks(
 ):
     body = call("Read", "look") + call("Pay", "x")
     await source(flow(body))
-    forked = await fork(flow('step q { ask Bool { prompt "Go?" } save as q }' + body))
+    forked = await fork(flow(GO + body))
     assert await engine.prune("0s") == 1
     await engine.respond(forked.id, True)
     with pytest.raises(RunWaiting, match="approval at x"):
@@ -201,23 +203,13 @@ async def test_the_approval_of_a_delegation_is_asked_for_again(engine, world, fl
 
 
 async def test_a_reused_answer_lets_no_other_write_through(engine, world, flow, source, fork):
-    question = 'step q { ask Bool { prompt "Pay?" } save as q }'
     world.on("ten", ToolError("no funds"))
-    await source(flow(question + call("Pay", "x", given="input")), "ten")
+    await source(flow(GO + call("Pay", "x", given="input")), "ten")
     await engine.respond("r", True)
     with pytest.raises(RunFailed):
         await engine.resume("r")
     assert "was given the answers" in (await fork(input="million")).asks[0].reason
     assert (await fork()).calls == ["ten"]
-
-
-async def test_a_write_that_is_now_declared_a_read_is_not_repeated_unasked(flow, source, fork):
-    def declared(effect):
-        tool = "tool ChildPay { input { name: String } output { text: String }"
-        return flow(call("ChildPay", "x"), declarations=f"{tool} effect {effect} }}")
-
-    await source(declared("effectful"))
-    assert (await fork(declared("read"))).asks[0].reason.endswith("this very call")
 
 
 async def test_a_write_that_was_declined_each_time_can_be_corrected(world, flow, source, fork):
@@ -259,13 +251,10 @@ async def test_a_write_made_on_a_resume_hides_none_of_an_earlier_source(
 
 
 async def test_forking_twice_does_not_launder_an_answer(engine, flow, source, fork):
-    def paying(body):
-        return flow('step q { ask Bool { prompt "Pay?" } save as q }' + body)
-
-    await source(paying(""))
+    await source(flow(GO))
     await engine.respond("r", True)
     await engine.resume("r")
-    second = await fork(paying(call("Pay", "million")))
+    second = await fork(flow(GO + call("Pay", "million")))
     await engine.cancel(second.id)
     assert "was given the answers" in (await fork(source=second.id)).asks[0].reason
 
@@ -290,6 +279,36 @@ async def test_a_write_that_one_fork_made_is_not_made_again_by_another_or_by_the
     await source(flow(call("Read", "a") + call("Pay", "x")))
     first, second = await fork(), await fork()
     assert (first.outcome, [item.kind for item in second.asks]) == ("done", ["approval"])
-    with pytest.raises(RunFailed, match=f"its fork {first.id}"):
+    with pytest.raises(RunFailed, match=f"a write made by run {first.id}"):
         await engine.resume("r")
+    assert world.calls.count("x") == 1
+
+
+@pytest.mark.parametrize("payer", ["the source", "another fork"])
+async def test_a_fork_does_not_repeat_a_write_that_was_made_after_it_began(
+    engine, world, flow, source, fork, payer
+):
+    world.on("x", ToolError("declined"), ToolError("declined"))
+    await source(flow(call("Pay", "x")))
+    failed = await fork()
+    waiting = await fork(flow(GO + call("Pay", "x")))
+    await (engine.resume("r") if payer == "the source" else fork())
+    assert world.calls == ["x"] * 3
+
+    with pytest.raises(RunFailed, match="could repeat a write"):
+        await engine.resume(failed.id)
+    assert (await fork(source=failed.id)).asks[0].tool == "Pay"
+    await engine.respond(waiting.id, True)
+    if payer == "the source":
+        assert await engine.resume(waiting.id) == "done"  # It reuses that payment.
+    else:
+        assert (await pending_after(engine.resume(waiting.id)))[0].tool == "Pay"
+    assert world.calls == ["x"] * 3
+
+
+async def test_forks_that_wrote_nothing_hinder_no_resume(engine, world, flow, source, fork):
+    world.on("a", *[ToolError("not today")] * 2)
+    await source(flow(call("Pay", "x") + call("Read", "a")))
+    forked = await fork()
+    assert [await engine.resume(run_id) for run_id in ("r", forked.id)] == ["done", "done"]
     assert world.calls.count("x") == 1

@@ -8,11 +8,11 @@ from attrs import frozen
 from mas_actors.fork.places import Place, lists_and_items, places_around
 from mas_actors.fork.recording import Sort
 from mas_actors.fork.selection import Reusable, Selection
-from mas_actors.fork.source import Likeness, Source
+from mas_actors.fork.source import Signature, Source
 from mas_actors.fork.steps import ANY_STEP, Steps, last_step_on
 
-# Calls that are alike, oldest first, by the lasting name of their step and each place around them.
-_Shelves: TypeAlias = defaultdict[tuple[str, Place], deque[Reusable]]
+# Calls with one signature, oldest first, by their step's lasting name and each place around them.
+_Queues: TypeAlias = defaultdict[tuple[str, Place], deque[Reusable]]
 
 
 @frozen
@@ -26,7 +26,7 @@ class Wanted:
     inputs: str
 
 
-class Stock:
+class Matcher:
     """A call is found at its own path, or else where an edit or another list may have moved it:
     under the same step, or one whose name is gone.
 
@@ -40,7 +40,7 @@ class Stock:
         self._source = source
         self._selection = selection
         self._steps = steps
-        self._shelves: dict[Likeness, _Shelves] = {}
+        self._queues: dict[Signature, _Queues] = {}
 
     def find(self, wanted: Wanted) -> Reusable | None:
         is_steady = self._steps.is_steady(wanted.path)
@@ -61,31 +61,32 @@ class Stock:
         return self._selection.judge(call)
 
     def _elsewhere(self, wanted: Wanted) -> Reusable | None:
-        likeness = wanted.sort, wanted.name, wanted.inputs
-        if likeness not in self._source.alike:
+        signature = wanted.sort, wanted.name, wanted.inputs
+        if signature not in self._source.by_signature:
             return None
-        if likeness not in self._shelves:
-            self._shelves[likeness] = self._shelve(likeness)
+        if signature not in self._queues:
+            self._queues[signature] = self._queue_up(signature)
         within = self._known_part_of(wanted.place)
         for step in (self._steps.lasting_name(last_step_on(wanted.path)), ANY_STEP):
-            shelf = self._shelves[likeness].get((step, within))
-            while shelf and shelf[0].call.seq in self.taken:
-                shelf.popleft()
-            if shelf:
-                return shelf[0]
+            queue = self._queues[signature].get((step, within))
+            while queue and queue[0].call.seq in self.taken:
+                queue.popleft()
+            if queue:
+                return queue[0]
         return None
 
-    def _shelve(self, likeness: Likeness) -> _Shelves:
-        shelves: _Shelves = defaultdict(deque)
-        for reusable in filter(None, map(self._selection.judge, self._source.alike[likeness])):
+    def _queue_up(self, signature: Signature) -> _Queues:
+        queues: _Queues = defaultdict(deque)
+        judged = map(self._selection.judge, self._source.by_signature[signature])
+        for reusable in filter(None, judged):
             step = last_step_on(reusable.call.path)
             names = {self._steps.lasting_name(step)}
             if self._steps.may_be_renamed(step):
                 names.add(ANY_STEP)
             for name in names:
                 for place in places_around(reusable.call.place):
-                    shelves[name, place].append(reusable)
-        return shelves
+                    queues[name, place].append(reusable)
+        return queues
 
     def _known_part_of(self, place: Place) -> Place:
         """As far in as the lists are ones that the source went through."""
