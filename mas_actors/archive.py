@@ -10,14 +10,13 @@ from attrs import asdict, evolve
 from mas_actors import errors
 from mas_actors.actors.budget import Account
 from mas_actors.actors.run import Ending
+from mas_actors.attempts import RESOLVED_AS, Attempts
 from mas_actors.journal.events import Event, decode_page
 from mas_actors.journal.totals import Totals
 from mas_actors.redaction import Absence, Redact, redacted
 from mas_actors.submission import check_text
 from mas_actors.views import (
-    RESOLVED_AS,
     Attempt,
-    Attempts,
     Error,
     Need,
     Pending,

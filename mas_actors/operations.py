@@ -102,9 +102,9 @@ class Operations:
         if top_up:
             check_raisable(top_up, await archive.workflow(run), self._ceilings)
             top_up = _with_earlier(top_up, run)
-        if run.status == "failed" and (pending := await archive.pending(run)):
-            raise errors.RunWaiting(run_id, pending)
         if run.status == "failed":
+            if pending := await archive.pending(run):
+                raise errors.RunWaiting(run_id, pending)
             await _check_repeats_no_write(run, archive)
         if run.status == "failed" or top_up:
             await dispatcher.store.requeue(run, encode_json(top_up) if top_up else None)
@@ -186,9 +186,8 @@ class Operations:
         if not check_labels(labels):
             raise errors.Malformed(errors.INVALID, "give at least one label")
         erased = await self._dispatcher.store.erase(labels)
-        return Erasure(
-            erased, [run.id for run in await self.runs(labels=labels, limit=MOST_LISTED)]
-        )
+        spared = await self.runs(labels=labels, limit=MOST_LISTED)
+        return Erasure(erased, [run.id for run in spared])
 
     async def forget(self, key: str) -> int:
         """Erases what every agent remembers under this key. Returns how many exchanges that was."""

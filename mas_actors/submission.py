@@ -1,4 +1,4 @@
-"""Checks on what a caller hands in: a run's id, its input, and limits."""
+"""Checks on what a caller hands in: a run's id, its input, its labels, and limits."""
 
 import hashlib
 import os

@@ -6,13 +6,13 @@ import click
 
 from mas_actors.cli.arguments import label_option, read_json
 from mas_actors.cli.hints import resume_command
-from mas_actors.cli.session import database_option, with_engine
+from mas_actors.cli.session import database_option, run_argument, with_engine
 from mas_actors.cli.terminal import Mistake, say_json, tell
+from mas_actors.errors import WRONG_STATUS, Refused
 
 if TYPE_CHECKING:
     from mas_actors.engine import Engine
 
-run_argument = click.argument("run_id", metavar="RUN")
 input_option = click.option(
     "--input", "given", required=True, metavar="JSON", help="Also takes @file and -."
 )
@@ -90,7 +90,7 @@ def cancel(run_id: str, db: str) -> None:
 
     status = with_engine(db, cancel_run)
     if status != "cancelled":
-        raise Mistake(f"[TMAS2003] run {run_id} had {status} already")
+        raise Refused(WRONG_STATUS, f"run {run_id} had {status} already")
     tell(f"run {run_id} is cancelled")
 
 

@@ -8,7 +8,13 @@ from attrs import asdict
 
 from mas_actors.cli.arguments import label_option
 from mas_actors.cli.rendering import describe_event, describe_pending, describe_run
-from mas_actors.cli.session import database_option, is_missing, json_option, with_engine
+from mas_actors.cli.session import (
+    database_option,
+    is_missing,
+    json_option,
+    run_argument,
+    with_engine,
+)
 from mas_actors.cli.terminal import say, say_json, table, tell
 from mas_compiler.jsontext import json_text
 
@@ -39,7 +45,7 @@ def runs(as_json: bool, db: str, **wanted: Any) -> None:
 
 
 @click.command()
-@click.argument("run_id", metavar="RUN")
+@run_argument
 @click.option("--all", "whole", is_flag=True, help="Leave nothing out of a long tree.")
 @json_option
 @database_option
@@ -60,7 +66,7 @@ def show(run_id: str, whole: bool, as_json: bool, db: str) -> None:
 
 
 @click.command()
-@click.argument("run_id", metavar="RUN")
+@run_argument
 @click.option("--follow", "-f", is_flag=True, help="Keep printing until the run ends.")
 @click.option("--after", type=click.IntRange(0, 2**53), default=0, help="Start after this event.")
 @json_option

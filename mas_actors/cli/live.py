@@ -11,13 +11,14 @@ from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
+from mas_actors.attempts import Attempts
 from mas_actors.cli.outline import Outline
 from mas_actors.cli.overhearing import STDERR, overheard
 from mas_actors.cli.rendering import describe_spend, spell_seconds
 from mas_actors.cli.terminal import harmless, one_line, tell
 from mas_actors.cli.tree import draw
 from mas_actors.journal.events import Event
-from mas_actors.views import Attempts, Spend
+from mas_actors.views import Spend
 
 FRAME_EVERY = 0.125
 STREAM_CHARS = 1200

@@ -1,11 +1,10 @@
-"""Follows a run in the foreground: its progress, and signals to stop."""
+"""Follows a run in the foreground: its progress, and being interrupted."""
 
 import asyncio
 import os
-import signal
 import sys
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any, TypeAlias
 
 from mas_actors.cli.rendering import describe_event, describe_saved, describe_totals
@@ -25,11 +24,6 @@ class Interrupted(Exception):
 
 
 async def follow(engine: Engine, begin: Begin, *, quiet: bool) -> Any:
-    task = asyncio.current_task()
-    assert task
-    # A deploy's SIGTERM releases the run as Ctrl-C does. Windows has no such handlers.
-    with suppress(NotImplementedError):
-        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
     if not quiet and _can_redraw():
         return await _with_tree(engine, begin)
     handle = await begin(engine)
@@ -83,7 +77,7 @@ async def _with_tree(engine: Engine, begin: Begin) -> Any:
             handle = await begin(engine)
             with _interruptible(handle):
                 tell(f"run {handle.id}")
-                tree.caps = (await engine.show(handle.id)).caps
+                tree.caps = (await engine.show(handle.id, attempts=False)).caps
                 return await _watching(handle, 0, tree.add)
     finally:
         if handle:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from mas_actors.cli.hints import command, outline, resume_command
 from mas_actors.cli.terminal import one_line, table
+from mas_actors.errors import UNCERTAIN
 from mas_compiler.jsontext import json_text
 from mas_compiler.plan.operators import as_text
 from mas_compiler.text import shorten
@@ -74,7 +75,7 @@ def describe_pending(run_id: str, pending: "Pending") -> str:
             return f"waiting for {pending.kind} at {path}{until}\n{question}\n  {respond}"
     call = one_line(f"{pending.tool} {shorten(json_text(pending.args), 400)}")
     return (
-        f"[TMAS2006] uncertain call at {path}: {call}\n"
+        f"[{UNCERTAIN}] uncertain call at {path}: {call}\n"
         f"  {one_line(pending.reason or '')}\n"
         "  find out whether it took effect, then:\n"
         f"  {command('resolve', run_id, path)} --output JSON | --retry | --fail"

@@ -7,13 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from mas_actors.cli.arguments import read_function, read_tools, read_workflow
-from mas_actors.cli.running import (
-    check_script_names,
-    mcp_option,
-    read_script,
-    script_option,
-    tools_option,
-)
+from mas_actors.cli.binding import binding_options, check_script_names, read_script
 from mas_actors.cli.session import database_option, with_engine
 from mas_actors.cli.terminal import stdout_reserved
 
@@ -26,9 +20,7 @@ _LEVELS = click.Choice(["debug", "info", "warning", "error"], case_sensitive=Fal
 
 @click.command()
 @click.argument("files", metavar="FILE...", nargs=-1, required=True)
-@tools_option
-@script_option
-@mcp_option
+@binding_options
 @click.option("--host", default="127.0.0.1", show_default=True)
 @click.option("--port", type=click.IntRange(0, 65535), default=8000, show_default=True)
 @click.option("--no-http", is_flag=True, help="Only work on runs.")

@@ -27,6 +27,7 @@ database_option = click.option(
     metavar="PATH|URL",
     help=f"The database. Default: MAS_DB, else {DEFAULT_DATABASE}.",
 )
+run_argument = click.argument("run_id", metavar="RUN")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for programs.")
 
 
@@ -75,8 +76,7 @@ def with_engine(
     except StoreError as error:
         raise Mistake(str(error)) from None
     except asyncio.CancelledError:
-        # SIGTERM.
-        raise KeyboardInterrupt from None
+        raise KeyboardInterrupt from None  # SIGTERM ends a command as Ctrl-C does.
 
 
 def _make_ready(db: str, *, create: bool) -> None:

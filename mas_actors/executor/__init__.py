@@ -4,7 +4,8 @@ A live run and a recovered one take the same walk. Everything here is a pure fun
 run's input and its recorded events, so nothing else needs to be saved.
 """
 
-from mas_actors.executor import branches, loops, waits
-from mas_actors.executor.steps import NO_STATE, RunWorkflow, run_workflow
+# Importing these registers the code for each kind of node.
+from mas_actors.executor import branches, loops, steps, waits
+from mas_actors.executor.workflows import NO_STATE, RunWorkflow, run_workflow
 
-__all__ = ["NO_STATE", "RunWorkflow", "branches", "loops", "run_workflow", "waits"]
+__all__ = ["NO_STATE", "RunWorkflow", "branches", "loops", "run_workflow", "steps", "waits"]

@@ -104,7 +104,7 @@ async def create_run(engine: Engine, request: Request, body: bodies.NewRun) -> R
 async def list_runs(engine: Engine, request: Request, body: None) -> Response:
     """List runs, newest first."""
     query: Any = request.query_params
-    limit = _number(query.get("limit", "100"), "limit", 1, MOST_LISTED)
+    limit = _limit(request)
     runs = await engine.runs(
         status=query.get("status"),
         workflow=query.get("workflow"),
@@ -122,7 +122,7 @@ async def list_runs(engine: Engine, request: Request, body: None) -> Response:
 async def list_inbox(engine: Engine, request: Request, body: None) -> Response:
     """List the runs that need an answer, an approval, a signal or a resolution, oldest first."""
     query: Any = request.query_params
-    limit = _number(query.get("limit", "100"), "limit", 1, MOST_LISTED)
+    limit = _limit(request)
     runs = await engine.inbox(kind=query.get("kind"), after=query.get("after"), limit=limit + 1)
     following = runs[limit - 1].run.id if len(runs) > limit else None
     return json_response({"runs": [run.to_json() for run in runs[:limit]], "next": following})
@@ -218,6 +218,10 @@ async def stream_events(engine: Engine, request: Request, body: None) -> Respons
 
 def _id(request: Request) -> str:
     return str(request.path_params["id"])
+
+
+def _limit(request: Request) -> int:
+    return _number(request.query_params.get("limit", "100"), "limit", 1, MOST_LISTED)
 
 
 def _flag(request: Request, name: str, *, default: bool) -> bool:

@@ -2,18 +2,14 @@
 
 import os
 import shutil
-import time
 from contextlib import chdir, contextmanager
 from pathlib import Path
-from urllib.parse import quote
 
-import httpx
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from support.command import started
+from support.served import TOKEN, Client, served
 
-TOKEN = "the-right-token"
 SHOP = Path(__file__).with_name("shop.py")
 WORKFLOWS = (
     "support",
@@ -29,23 +25,14 @@ PATIENCE = 30_000
 
 
 class Server:
-    def __init__(self, process, folder, api):
-        self.process, self.folder, self.api = process, folder, api
-        self.token = TOKEN
+    def __init__(self, folder, api):
+        self.folder, self.api = folder, api
+        self.show, self.until = api.show, api.until
         self.url = str(api.base_url)
 
     def start(self, workflow, run_id, given, **labels):
         body = {"workflow": workflow, "id": run_id, "input": given, "labels": labels}
         self.api.post("/v1/runs", json=body).raise_for_status()
-
-    def show(self, run_id):
-        return self.api.get(f"/v1/runs/{quote(run_id, safe='')}").json()
-
-    def until(self, run_id, status):
-        while (shown := self.show(run_id))["status"] != status:
-            assert shown["status"] not in ("completed", "failed", "cancelled"), shown
-            time.sleep(0.02)
-        return shown
 
     def release(self, *files):
         for file in files:
@@ -62,17 +49,9 @@ class Server:
 @contextmanager
 def serving(folder, *options):
     files = [f"{SHOP}:{name}" for name in WORKFLOWS]
-    arguments = "serve", *files, "--db", folder / "runs.db", "--port", 0, *options
-    with chdir(folder), started(*arguments, env={"MAS_TOKEN": TOKEN}) as process:
-        lines = []
-        while not (line := process.stderr.readline()).startswith("listening on "):
-            assert line, lines
-            lines.append(line)
-        headers = {"authorization": f"Bearer {TOKEN}"}
-        with httpx.Client(
-            base_url=line.split()[2], headers=headers, trust_env=False, timeout=30
-        ) as api:
-            yield Server(process, folder, api)
+    arguments = *files, "--db", folder / "runs.db", *options
+    with chdir(folder), served(*arguments) as process, Client(process.url) as api:
+        yield Server(folder, api)
 
 
 @pytest.fixture(scope="module")

@@ -14,6 +14,12 @@ LARGEST_INT = 2**63 - 1
 EXACT = "0.1000000000000000000000000001"
 
 
+def beside_playwright(coroutine):
+    """Its event loop has this thread."""
+    with ThreadPoolExecutor() as threads:
+        return threads.submit(asyncio.run, coroutine).result()
+
+
 def press(within, name):
     within.get_by_role("button", name=name, exact=True).click()
 
@@ -161,8 +167,7 @@ def test_a_run_with_no_steps_is_shown_until_it_is_pruned(server, page):
     server.sign_in(page, "runs/old")
     expect(region(page, "Output")).to_contain_text("[]")
     page.wait_for_event("response", lambda response: "/v1/runs/old?" in response.url)
-    with ThreadPoolExecutor() as beside_playwright:
-        beside_playwright.submit(asyncio.run, prune()).result()
+    beside_playwright(prune())
     expect(page.get_by_role("main")).to_contain_text("This run has been pruned")
     expect(region(page, "Output")).to_have_count(0)
 
@@ -295,8 +300,7 @@ def test_a_fork_shows_what_it_reused_and_why_it_asks(server, page):
     server.until("paid", "waiting_for_input")
     server.api.post("/v1/runs/paid/responses", json={"value": {"approved": True}})
     server.until("paid", "completed")
-    with ThreadPoolExecutor() as threads:
-        forked = threads.submit(asyncio.run, fork()).result()
+    forked = beside_playwright(fork())
 
     server.sign_in(page, f"runs/{forked}")
     expect(page.get_by_role("article")).to_contain_text("fork of paid, which made this very call")

@@ -19,9 +19,9 @@ from mas_compiler import ir
 from mas_compiler.jsontext import encode_json
 from mas_compiler.reply_selectors import compile_selector
 from mas_compiler.values import Invalid
+from support import EXAMPLES
 from support.apis import APIS, Call, Turn
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
 REFUND = EXAMPLES / "refund/refund.mail"
 PROGRAMS = [Path(__file__).parents[1] / f"builder/{name}.mail" for name in ("waiting", "shipping")]
 

@@ -1,6 +1,7 @@
 import pytest
 
 from mas_actors import tool
+from support.engine_world import World
 
 REFUND = """
 schema Claim { customer: String  ending: String }
@@ -16,6 +17,11 @@ workflow Refund {
   step pay { call Pay { customer: input.customer, ending: input.ending } save as paid }
   finish with paid.receipt
 }"""
+
+
+@pytest.fixture
+def world():
+    return World()
 
 
 @pytest.fixture

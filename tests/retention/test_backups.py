@@ -14,16 +14,11 @@ import pytest
 from mas_actors import Engine, RunFailed, RunWaiting, StoreError, ToolError
 from mas_stores import Store, backups
 from support.command import mas, started
-from support.engine_world import World, call, events_of, failure_of, program
+from support.engine_world import call, events_of, failure_of, program
 from support.postgres import find_programs
 from waits.helpers import pending_after, question
 
 HELD = ["failed", "waiting", "paying", "queued"]
-
-
-@pytest.fixture
-def world():
-    return World()
 
 
 @pytest.fixture

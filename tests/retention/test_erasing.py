@@ -11,14 +11,9 @@ import pytest
 from mas_actors import Engine, Refused, StoreError
 from mas_stores import Conflict, Store, retention
 from mas_stores.scratch import ScratchDatabase
-from support.engine_world import World, ask, program, uses
+from support.engine_world import ask, program, uses
 from support.store_commits import created, moved
 from waits.helpers import GATED, YES, pending_after
-
-
-@pytest.fixture
-def world():
-    return World()
 
 
 @pytest.fixture

@@ -11,9 +11,7 @@ from starlette.responses import PlainTextResponse
 from starlette.routing import Mount, Route
 
 from mas_actors import Engine, load, tool
-from support.command import started
-
-TOKEN = "the-right-token"
+from support.served import TOKEN, Client, served
 
 DESK = """
 schema Claim { amount: Decimal  note: String optional }
@@ -41,12 +39,8 @@ async def Pay(amount, note):
 """
 
 
-class Api(httpx.Client):
-    """A client with the token, and the steps that most tests take."""
-
-    def __init__(self, url, token=TOKEN):
-        headers = {"authorization": f"Bearer {token}"}
-        super().__init__(base_url=url, headers=headers, trust_env=False, timeout=30)
+class Api(Client):
+    """The steps that most tests take."""
 
     def create(self, run_id, labels=None, **claim):
         body = {"workflow": "Desk", "id": run_id, "input": {"amount": "5"} | claim}
@@ -54,11 +48,6 @@ class Api(httpx.Client):
 
     def tell(self, run_id, what, **body):
         return self.post(f"/v1/runs/{run_id}/{what}", json=body)
-
-    def until(self, run_id, status):
-        while (shown := self.get(f"/v1/runs/{run_id}").json())["status"] != status:
-            assert shown["status"] not in ("completed", "failed", "cancelled"), shown
-        return shown
 
     def waiting(self, run_id, **claim):
         assert self.create(run_id, **claim).status_code == 201
@@ -71,20 +60,12 @@ class Api(httpx.Client):
 
 @contextmanager
 def serving(folder, *options, token=TOKEN):
-    """A `serve` process, with its `url`, an `api` client, and the `banner` that it printed."""
+    """A `serve` process, with an `api` client."""
     (folder / "desk.mail").write_text(DESK)
     (folder / "desk.py").write_text(TOOLS)
-    arguments = "serve", folder / "desk.mail", "--tools", folder / "desk.py", "--port", 0
-    with started(*arguments, *options, env={"MAS_TOKEN": token}) as process:
-        process.banner = ""
-        for line in process.stderr:
-            process.banner += line
-            if line.startswith("the console is at "):
-                break
-        assert "listening on " in process.banner, process.banner
-        process.url = process.banner.partition("listening on ")[2].split()[0]
-        with Api(process.url) as process.api:
-            yield process
+    arguments = folder / "desk.mail", "--tools", folder / "desk.py", *options
+    with served(*arguments, token=token) as process, Api(process.url) as process.api:
+        yield process
 
 
 @pytest.fixture

@@ -310,7 +310,8 @@ CalleePlan: TypeAlias = ToolPlan | AgentPlan | GraphPlan
 class Plan:
     """`agents` has those that a run can reach, and `tools` has sources too.
 
-    `closed` checks refuse unknown fields."""
+    `closed` checks refuse unknown fields.
+    """
 
     entry: GraphPlan
     closed: Checker

@@ -37,11 +37,9 @@ function pageAtAddress(signal) {
   const isInbox = section === "inbox";
   byId("to-runs").ariaCurrent = isInbox ? null : "page";
   byId("to-inbox").ariaCurrent = isInbox ? "page" : null;
-  const page = isInbox
-    ? inboxPage(query, signal)
-    : id
-      ? runPage(id, signal)
-      : runsPage(query, signal);
+  let page;
+  if (isInbox) page = inboxPage(query, signal);
+  else page = id ? runPage(id, signal) : runsPage(query, signal);
   poll(signal, async () => {
     const counts = await get("v1/inbox/counts", {}, signal);
     byId("inbox-count").textContent = countOfWaits(...Object.values(counts));

@@ -38,6 +38,14 @@ export function notice(title, ...explanation) {
   return h("div.notice", {}, h("h2", {}, title), h("p", {}, explanation));
 }
 
+export function badFilterNotice(refusal) {
+  return notice("This filter cannot be used", sentence(refusal.message));
+}
+
+export function tabBar(label, ...tabs) {
+  return h("div.tabs", { role: "navigation", "aria-label": label }, tabs);
+}
+
 export function tab(href, isCurrent, ...content) {
   return h("a.tab", { href, "aria-current": isCurrent && "true" }, content);
 }

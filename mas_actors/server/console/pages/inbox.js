@@ -2,10 +2,10 @@
 
 import { get } from "../lib/api.js";
 import { fill, h, slot } from "../lib/dom.js";
-import { countOfWaits, sentence, whole } from "../lib/format.js";
+import { countOfWaits, whole } from "../lib/format.js";
 import { poll } from "../lib/poll.js";
 import { inboxLink, runLink } from "../lib/routes.js";
-import { notice, pager, tab } from "../lib/widgets.js";
+import { badFilterNotice, notice, pager, tab, tabBar } from "../lib/widgets.js";
 import { Deck, dealt } from "../needs/deck.js";
 
 const PAGE_SIZE = 20;
@@ -44,9 +44,7 @@ export function inboxPage(query, signal) {
     showLinks(next);
   }
 
-  const hurry = poll(signal, refresh, (refusal) =>
-    fill(message, notice("This filter cannot be used", sentence(refusal.message))),
-  );
+  const hurry = poll(signal, refresh, (refusal) => fill(message, badFilterNotice(refusal)));
   const { element: tabs, showCounts } = kindTabs(kind);
   const heading = h("header.heading", {}, h("h1", {}, "Inbox"));
   return {
@@ -64,12 +62,7 @@ function kindTabs(current) {
     tab(inboxLink({ kind }), kind === current, KINDS[kind], badge),
   );
   return {
-    element: h(
-      "div.tabs",
-      { role: "navigation", "aria-label": "Kind" },
-      tab(inboxLink(), !current, "All"),
-      tabs,
-    ),
+    element: tabBar("Kind", tab(inboxLink(), !current, "All"), tabs),
     showCounts: (counts) =>
       badges.forEach((badge, kind) => fill(badge, countOfWaits(counts[kind]))),
   };

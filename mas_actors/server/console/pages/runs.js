@@ -2,17 +2,19 @@
 
 import { get } from "../lib/api.js";
 import { fill, h, slot, sync } from "../lib/dom.js";
-import { ago, count, duration, moment, money, secondsBetween, sentence } from "../lib/format.js";
+import { ago, count, duration, moment, money, secondsBetween } from "../lib/format.js";
 import { poll } from "../lib/poll.js";
 import { inboxLink, runLink, runsLink } from "../lib/routes.js";
 import {
   STATUS_NAMES,
+  badFilterNotice,
   hasEnded,
   labelChips,
   notice,
   pager,
   statusBadge,
   tab,
+  tabBar,
 } from "../lib/widgets.js";
 
 const PAGE_SIZE = 50;
@@ -47,9 +49,7 @@ export function runsPage(query, signal) {
     showLinks(page.next);
   }
 
-  poll(signal, refresh, (refusal) =>
-    fill(message, notice("This filter cannot be used", sentence(refusal.message))),
-  );
+  poll(signal, refresh, (refusal) => fill(message, badFilterNotice(refusal)));
   const heading = h("header.heading", {}, h("h1", {}, "Runs"), searchForm(filter, signal));
   return {
     title: "Runs",
@@ -89,7 +89,7 @@ function statusTabs(filter) {
   const tabs = [[null, "All"], ...Object.entries(STATUS_NAMES)].map(([status, name]) =>
     tab(runsLink({ ...filter, status }), status === filter.status, name),
   );
-  return h("div.tabs", { role: "navigation", "aria-label": "Status" }, tabs);
+  return tabBar("Status", tabs);
 }
 
 function searchForm(filter, signal) {

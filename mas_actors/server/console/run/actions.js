@@ -74,7 +74,8 @@ function topUpFor(run, cap, scope) {
   const unit = { cost: ", in dollars", time: ", in seconds" }[cap] ?? "";
   // Only the run's own caps are known here. An inner one's value is in the error above.
   if (!scope && cap in run.caps) element.value = 2 * run.caps[cap] || 1;
-  const hint = `${scope ? `The cap of ${scope}` : "The run's cap"} ran out. Give the new total, not the amount to add.`;
+  const whose = scope ? `The cap of ${scope}` : "The run's cap";
+  const hint = `${whose} ran out. Give the new total, not the amount to add.`;
   return {
     element: labelled(`New cap on ${cap}${unit}`, element, hint),
     read: () => ({ [cap]: cap === "time" ? `${read()}s` : read() }),

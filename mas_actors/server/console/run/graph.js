@@ -2,12 +2,11 @@
 
 import { h, onViewportChange, svg, sync } from "../lib/dom.js";
 import { clip, count } from "../lib/format.js";
-import { layOut } from "./layout.js";
+import { CHARACTER_WIDTH, layOut } from "./layout.js";
 
 const SMALLEST_SCALE = 0.72;
 const NEARLY_FITS = 0.85;
 const OVERSCAN = 300;
-const CHARACTER_WIDTH = 6.2;
 const OPEN = ["running", "waiting", "sleeping", "uncertain"];
 const PILL_NAMES = { switch: "if", select: "any of" };
 

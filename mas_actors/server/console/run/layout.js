@@ -3,11 +3,12 @@
 // Each part is measured as `{ width, height, goesOn, place(x, y) }`, where `x` is its centre line.
 // `goesOn` is false if nothing can follow it, as after a `fail`.
 
+export const CHARACTER_WIDTH = 6.2;
 const BOX = { width: 164, height: 42 };
 const PILL = { width: 68, height: 20 };
 const END = { width: 8, height: 8 };
 const FRAME = { title: 26, padding: 12 };
-const LABEL = { height: 16, characterWidth: 6.2, longest: 164 };
+const LABEL = { height: 16, longest: 164 };
 const GAP = 16;
 const LANE_GAP = 14;
 const MARGIN = 12;
@@ -79,7 +80,7 @@ function fork(node, items, isPast) {
     const isTaken = () => (isParallel ? node.isReached : lane.isTaken);
     const hasLeft = () => isTaken() && isPast();
     const body = series(lane, items, hasLeft);
-    const label = Math.min((lane.label ?? "").length * LABEL.characterWidth + 8, LABEL.longest);
+    const label = Math.min((lane.label ?? "").length * CHARACTER_WIDTH + 8, LABEL.longest);
     return { body, isTaken, hasLeft, label: lane.label, width: Math.max(body.width, label) };
   });
   const turn = head + (isParallel ? 0 : GAP / 2);
