@@ -1,6 +1,6 @@
 // Makes elements. A string always becomes a text node, so nothing from a run can become markup.
 
-/** `h("a.link.small", { href }, "text")`. Null and false are left out, as attributes or children. */
+/** `h("a.link.small", { href }, "text")`. Null or false attributes and children are left out. */
 export function h(selector, attributes, ...children) {
   return build("http://www.w3.org/1999/xhtml", selector, attributes, children);
 }

@@ -27,7 +27,7 @@ export class Deck {
     return !this.element.hasChildNodes();
   }
 
-  /** `runs` have their `pending` items. `isCovered` says if the list would hold a run that waits. */
+  /** `runs` have their `pending` items. `isCovered` says if they would include a given run. */
   show(runs, isCovered = () => true) {
     const open = new Set();
     for (const { run, pending } of runs) {

@@ -156,7 +156,9 @@ export class History {
   #reuse(subject, event) {
     const { data, path, time } = event;
     const begun =
-      subject === "tool" ? this.#beginCall(event) : this.#begin(subject, event, subject, data.model);
+      subject === "tool"
+        ? this.#beginCall(event)
+        : this.#begin(subject, event, subject, data.model);
     const span = this.#latest.get(`${subject} ${path}`);
     span.close(data.error ? "failed" : "completed", time, data);
     this.#open.delete(span);

@@ -18,7 +18,7 @@ const ENDS = ["start", "finish"];
 const LEAVING = ["fail", "break", "continue"];
 const FORKS = ["parallel", "switch", "select", "race", "try"];
 
-/** Items have a `type`, a `top` and a `bottom`. An edge has `isTaken`, to be asked as it is drawn. */
+/** Items have a `type`, a `top` and a `bottom`. An edge has `isTaken`, to ask as it is drawn. */
 export function layOut(flow) {
   const items = [];
   const whole = series(flow.root, items, () => false);
