@@ -9,8 +9,9 @@ from attrs import frozen
 
 from mas_compiler import ir
 from mas_compiler.builder.control import parameter_name, trace_block
+from mas_compiler.builder.functions import or_else
 from mas_compiler.builder.signatures import Signature
-from mas_compiler.builder.symbolic import annotation_of, item_of, lift, members, stand_in
+from mas_compiler.builder.symbolic import Symbolic, annotation_of, item_of, lift, members, stand_in
 from mas_compiler.builder.trace import Leave, current, here, mistake
 
 P = ParamSpec("P")
@@ -25,8 +26,16 @@ class _Filtered:
 
 
 def keep_if(condition: bool, value: T) -> T:
-    """Return it from the function of an `each`, to leave out the items that fail the test."""
-    return cast(T, _Filtered(lift(condition), value))
+    """Return it from the function of an `each`, to leave out the items that fail the test.
+
+    With `value != None` as the test, the list's items are known not to be `None`.
+    """
+    test = lift(condition)
+    if isinstance(value, Symbolic) and test == lift(value != None):  # noqa: E711
+        # The IR drops null from a type only at `??`, whose right side the test keeps unread.
+        never = stand_in(ir.Index(lift([]), lift(0), origin=here()), Any)
+        value = or_else(value, never)
+    return cast(T, _Filtered(test, value))
 
 
 def each(

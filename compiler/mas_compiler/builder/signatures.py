@@ -41,8 +41,13 @@ class Signature:
         return self._evaluated(self.python.return_annotation)
 
     def demand_annotations(self, what: str, origin: Span | None = None) -> None:
-        if NO_DEFAULT in (self.returns, *(parameter.annotation for parameter in self.parameters)):
-            raise mistake(f"{what} lacks a type", "annotate its parameters and its result", origin)
+        for parameter in self.parameters:
+            if parameter.annotation is NO_DEFAULT:
+                hint = f"annotate it, as in `{parameter.name}: str`"
+                raise mistake(f"{what} lacks a type for `{parameter.name}`", hint, origin)
+        if self.returns is NO_DEFAULT:
+            hint = "annotate it, as in `-> str`, or `-> None` if it gives nothing"
+            raise mistake(f"{what} lacks a type for its result", hint, origin)
 
     def arguments(
         self,
