@@ -12,6 +12,7 @@ from pathlib import Path
 from types import ModuleType, SimpleNamespace
 from typing import Any, NamedTuple, TypeAlias
 
+from mas_actors.engine import Engine
 from mas_compiler.text import shorten
 
 # By where each is found, as in {"world.charges[0]": "'A-7'"}.
@@ -104,6 +105,8 @@ def _parts(value: Any) -> list[tuple[str, Any]] | None:
             return [(f"{{{item!r}}}", True) for item in value]
         case Enum() | type() | str() | int() | float():
             return None
+        case Engine():
+            return None  # The paths through its parts are too many to walk.
     # Python's own objects lead to event loops, loggers and from there to everything.
     is_pythons = type(value).__module__.partition(".")[0] in sys.stdlib_module_names
     if is_pythons and not isinstance(value, SimpleNamespace):
