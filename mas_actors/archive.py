@@ -12,7 +12,7 @@ from mas_actors.actors.budget import Account
 from mas_actors.actors.run import Ending
 from mas_actors.attempts import RESOLVED_AS, Attempts
 from mas_actors.journal.events import Event, decode_page
-from mas_actors.journal.totals import Totals
+from mas_actors.journal.totals import Raised, Totals
 from mas_actors.redaction import Absence, Redact, redacted
 from mas_actors.submission import check_text
 from mas_actors.views import (
@@ -169,7 +169,7 @@ class Archive:
         return RunView(
             **asdict(RunSummary.of(run, labels[run.key])),
             output=ending.get("output"),
-            error=error and Error(error["code"], error["message"], error["path"]),
+            error=Error.of(error),
             spend=Spend.of(spend),
             caps=await self._caps(run, raised, ceilings),
             pending=await self.pending(run),
@@ -201,6 +201,11 @@ class Archive:
         schema = json_schema(document.tools[pending.tool].output, document.types)
         return evolve(pending, schema=schema)
 
+    async def top_ups(self, run: Run) -> Raised:
+        pages = await self.store.pages(run.key, LARGEST_COUNT, limit=1)
+        raised: Raised = decode_page(pages[0])[1].get("raised", {}) if pages else {}
+        return raised
+
     async def _latest(self, run: Run) -> tuple[dict[str, Any], dict[str, Any], dict[str, float]]:
         """The run's ending, spend and raised caps, read from the end of its journal."""
         pages = await self.store.pages(run.key, LARGEST_COUNT, limit=1)
@@ -218,7 +223,7 @@ class Archive:
         attempts = Attempts()
         async for events in self._pages(run, 1):
             for event in events:
-                attempts.add(event)
+                attempts.add(self.redacted(event) if "error" in event.data else event)
         if not await self.is_owned(run):
             attempts.stop(has_ended=run.status in ENDED)
         for wait in await self.store.waits.by_seq(run.key, list(attempts.uncertain)):

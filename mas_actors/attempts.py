@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from mas_actors.journal.events import Event
-from mas_actors.views import Attempt, AttemptStatus, tokens_in
+from mas_actors.views import Attempt, AttemptStatus, Error, tokens_in
 
 _OUTCOMES: dict[str, AttemptStatus] = {
     "confirmed": "completed",
@@ -44,11 +44,12 @@ class Attempts:
             attempt = self.all[-1]
             attempt.status = "failed" if "error" in data else "completed"
             attempt.reused, attempt.ended_at = True, event.time
+            attempt.error = Error.of(data.get("error"))
         elif event.kind == "activation.started" and data["kind"] != "tool":
             self._begin(subject, event, data["kind"], data["name"])
         elif verb in _OUTCOMES and (subject, event.path) in self._latest:
             attempt = self._latest[subject, event.path]
-            attempt.status = _OUTCOMES[verb]
+            attempt.status, attempt.error = _OUTCOMES[verb], Error.of(data.get("error"))
             if not data.get("resolved"):  # The call ended long before an operator settled it.
                 attempt.ended_at = event.time
             if subject == "model":

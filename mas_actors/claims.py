@@ -46,6 +46,7 @@ def record_creation(journal: Journal, creation: Creation, submission: Submission
         data["traceparent"] = submission.traceparent
     if submission.fork:
         data["fork"] = asdict(submission.fork.origin)
+        journal.totals.raised = submission.raised or {}
     created = journal.add("execution.created", "", data)
     if run.owner:
         journal.add("execution.started", "", {})

@@ -107,7 +107,7 @@ class Dispatcher:
         state = RunState(
             submission.id, nonce, journal, self._host, bindings, inbox, submission.fork
         )
-        return self.launch(state, Walk(workflow.plan, submission.input))
+        return self.launch(state, Walk(workflow, submission.input))
 
     def enqueue(self, submission: Submission) -> Journal:
         journal, _ = self._record(submission, None, None)
@@ -158,7 +158,7 @@ class Dispatcher:
             from mas_actors.fork.recovery import recover_fork
 
             state.fork = await recover_fork(run, state, origin, workflow, given, self.archive)
-        return None if run.key in self.active else (state, Walk(workflow.plan, given), stop)
+        return None if run.key in self.active else (state, Walk(workflow, given), stop)
 
     async def claim(self, run: Run) -> ActiveRun | None:
         """The run at work here, if it can be."""
@@ -168,7 +168,7 @@ class Dispatcher:
     def launch(self, state: RunState, walk: Walk, stop: Stop | None = None) -> ActiveRun:
         if self.is_closing:
             raise errors.Closed
-        actor = RunActor(state, walk.plan, self._ceilings)
+        actor = RunActor(state, walk.workflow.plan, self._ceilings)
         self.active[state.journal.key] = active = ActiveRun(actor, self._see_out)
         actor.start(walk).add_done_callback(active, context=BARE_CONTEXT)
         if stop:
@@ -176,7 +176,7 @@ class Dispatcher:
         self._failed.pop(state.journal.key, None)
         self.telemetry.count_active(len(self.active))
         if logger.isEnabledFor(logging.INFO):
-            RunLog(state.id).info("at work on %s", walk.plan.entry.name)
+            RunLog(state.id).info("at work on %s", walk.workflow.name)
         return active
 
     def tell_of_change(self, run: Run) -> None:

@@ -1,7 +1,6 @@
 """The engine that a host embeds."""
 
 import asyncio
-import logging
 import os
 import sys
 from collections.abc import Awaitable, Callable, Iterable, Mapping
@@ -23,6 +22,7 @@ from mas_actors.journal.journal import Journal
 from mas_actors.journal.watching import Watches
 from mas_actors.journal.writer import MOST_RUNS_IN_BATCH
 from mas_actors.latch import Latch
+from mas_actors.logs import logger
 from mas_actors.models.adapters import MessageAdapter
 from mas_actors.models.binder import ModelBinder
 from mas_actors.models.messages import ModelClient
@@ -49,8 +49,6 @@ if TYPE_CHECKING:
     from starlette.types import ASGIApp
 
     from mas_compiler.registry import Catalog, Registry
-
-logger = logging.getLogger("mas_actors")
 
 # How long, beyond the grace period, a closing engine waits for its runs' last commits.
 LAST_COMMITS = 10.0

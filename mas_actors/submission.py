@@ -12,11 +12,12 @@ from attrs import define
 
 from mas_actors import errors
 from mas_actors.fork.relatives import with_its_forks
+from mas_actors.journal.totals import Raised
 from mas_actors.telemetry.callers import caller_of_run
 from mas_actors.tools.conversion import check_by_class, from_python
 from mas_compiler import ir
 from mas_compiler.diagnostics import listing, suggest
-from mas_compiler.ir.limits import CAPS, RUN_DEFAULTS, Caps, amount, seconds
+from mas_compiler.ir.limits import CAPS, RUN_DEFAULTS, Caps, amount, as_amount, seconds
 from mas_compiler.ir.part import walk
 from mas_compiler.jsontext import encode_json
 from mas_compiler.plan.operators import same
@@ -43,6 +44,7 @@ class Submission:
     exclusive: str | None
     traceparent: str | None
     fork: "Fork | None" = None
+    raised: Raised | None = None
 
 
 def check_run_id(run_id: str | None) -> str:
@@ -190,9 +192,8 @@ def read_limits(limits: GivenLimits | None) -> Caps:
     return caps
 
 
-def _as_written(cap: str, value: object) -> object:
+def _as_written(cap: str, value: Any) -> object:
     """In Python, seconds and money may be numbers."""
     if cap not in ("time", "cost") or type(value) not in (int, float, Decimal):
         return value
-    number = Decimal(str(value))
-    return f"{number:.6f}s" if cap == "time" else format(number, "f")
+    return f"{value:.6f}s" if cap == "time" else as_amount(value)

@@ -87,6 +87,17 @@ class Erasure:
     spared: list[str]
 
 
+@frozen
+class Error:
+    code: str
+    message: str | None
+    path: str
+
+    @classmethod
+    def of(cls, stored: dict[str, Any] | None) -> "Error | None":
+        return cls(stored["code"], stored["message"], stored["path"]) if stored else None
+
+
 @define
 class Attempt:
     """One try at a tool call or a model request, or an activation of an agent or workflow.
@@ -105,6 +116,7 @@ class Attempt:
     tokens: int = 0
     cost: str | None = None
     reused: bool = False
+    error: Error | None = None
 
     def charge(self, tokens: int, cost: str | None) -> None:
         self.tokens += tokens
@@ -152,13 +164,6 @@ class Spend:
 
 
 @frozen
-class Error:
-    code: str
-    message: str | None
-    path: str
-
-
-@frozen
 class RunView(RunSummary):
     """`output` is as JSON holds it, so a `Decimal` is a string.
 
@@ -177,7 +182,7 @@ class RunView(RunSummary):
     def to_json(self) -> dict[str, Any]:
         return asdict(evolve(self, pending=[], attempts=[])) | {
             "pending": [item.to_json() for item in self.pending],
-            "attempts": [asdict(attempt, recurse=False) for attempt in self.attempts],
+            "attempts": [asdict(attempt, recurse=bool(attempt.error)) for attempt in self.attempts],
         }
 
 

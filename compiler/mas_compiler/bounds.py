@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 from attrs import frozen
 
 from mas_compiler import ir
-from mas_compiler.ir.limits import Caps
+from mas_compiler.ir.limits import LARGEST_COUNT, Caps
 from mas_compiler.ir.nodes import blocks_of
 from mas_compiler.plan.blocks import caps_of, policy_of
 from mas_compiler.validator.calls import reachable
@@ -36,6 +36,14 @@ def bounds(workflow: Workflow[Any, Any]) -> Bounds:
     caps = {**workflow.plan.default_caps, **workflow.plan.entry.caps}
     counted_caps = {cap: int(caps[cap]) for cap in COUNTED}
     return Bounds(spend["model_calls"], spend["tool_calls"], spend["activations"], counted_caps)
+
+
+def limits_to_declare(workflow: Workflow[Any, Any]) -> str | None:
+    """As `.mail` writes them, for the default caps that the worst case would pass."""
+    worst, declared = bounds(workflow), workflow.plan.entry.caps
+    needed = {cap: getattr(worst, cap) for cap in COUNTED if cap not in declared}
+    short = [f"{cap} {min(n, LARGEST_COUNT)}" for cap, n in needed.items() if n > worst.caps[cap]]
+    return f"limits {{ {'  '.join(short)} }}" if short else None
 
 
 class _Worst:

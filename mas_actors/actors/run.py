@@ -18,6 +18,7 @@ from mas_actors.logs import RunLog
 from mas_compiler.ir.limits import Caps
 from mas_compiler.plan.model import Plan
 from mas_compiler.values import Value
+from mas_compiler.workflow import Workflow
 from mas_stores import ENDED, Status, Transition
 
 
@@ -25,7 +26,7 @@ from mas_stores import ENDED, Status, Transition
 class Walk:
     """Go as far as the run can."""
 
-    plan: Plan
+    workflow: Workflow[Any, Any]
     input: Value
 
 
@@ -103,7 +104,7 @@ class RunActor(Actor[Walk, Ending | None]):
 
     async def _walk(self, walk: Walk) -> Ending:
         """Walks again for as long as that can find something new."""
-        inbox, call = self.run.inbox, RunWorkflow(walk.plan.entry, walk.input, NO_STATE)
+        inbox, call = self.run.inbox, RunWorkflow(walk.workflow.plan.entry, walk.input, NO_STATE)
         try:
             self.cancellation.check()
             with time_cap(self) as token:
@@ -159,5 +160,16 @@ class RunActor(Actor[Walk, Ending | None]):
             if self._stop and error.cause is error:
                 return Ending("queued" if error.had_siblings else "needs_resolution")
             error = error.cause
-        cap = (error.cap, error.account.path) if isinstance(error, CapSpent) else None
-        return Ending("failed", error=error.to_json(), cap=cap)
+        if not isinstance(error, CapSpent):
+            return Ending("failed", error=error.to_json())
+        if not error.account.path and error.cap not in error.account.ceilings:
+            error.message += _advice_on(error.cap, self.message.workflow)
+        return Ending("failed", error=error.to_json(), cap=(error.cap, error.account.path))
+
+
+def _advice_on(cap: str, workflow: Workflow[Any, Any]) -> str:
+    """Whoever raises one default cap for a batch would only meet the next."""
+    from mas_compiler.bounds import limits_to_declare
+
+    limits = limits_to_declare(workflow)
+    return f". At worst, this workflow needs `{limits}`" if limits and cap in limits else ""

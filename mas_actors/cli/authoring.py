@@ -10,7 +10,12 @@ from attrs import asdict
 from mas_actors.cli.arguments import read_json, read_workflow
 from mas_actors.cli.session import json_option
 from mas_actors.cli.terminal import Mistake, say, say_json, stdout_reserved, table, tell
+from mas_compiler import ir
+from mas_compiler.ir.part import walk
 from mas_compiler.workflow import FORMAT, Workflow
+
+# The default caps allow a run this many agents that each use all of their own.
+SHORT_LOOP = 10
 
 
 @click.command()
@@ -28,6 +33,17 @@ def validate(file: str, registry: str | None, catalog: str | None) -> None:
         if catalog:
             Catalog.from_json(read_json("--catalog", f"@{catalog}")).enforce(workflow)
     tell(f"{file}: workflow {workflow.name} is valid")
+    tell_of_short_caps(workflow)
+
+
+def tell_of_short_caps(workflow: Workflow[Any, Any]) -> None:
+    """A loop's `max` looks like a budget, but raises no default cap."""
+    loops = (part for part in walk(workflow.document) if isinstance(part, ir.Each | ir.Loop))
+    if any(loop.max > SHORT_LOOP for loop in loops):
+        from mas_compiler.bounds import limits_to_declare
+
+        if limits := limits_to_declare(workflow):
+            tell(f"note: a default cap may stop a long run; at worst it needs `{limits}`")
 
 
 @click.command("compile")

@@ -32,13 +32,13 @@ def resume_command(run_id: str) -> str:
     return command("resume", run_id, *options) + rest
 
 
-def outline(schema: JsonSchema) -> str:
+def blank_answer(schema: JsonSchema) -> str:
     """An answer with blanks to fill in. A `?` marks a field that may be left out."""
     if "properties" in schema:
         fields = []
         for name, field in schema["properties"].items():
             mark = "" if name in schema["required"] else "?"
-            fields.append(f"{json_text(name)}{mark}: {outline(field)}")
+            fields.append(f"{json_text(name)}{mark}: {blank_answer(field)}")
         return "{" + ", ".join(fields) + "}"
     if "enum" in schema:
         return "|".join(map(json_text, schema["enum"]))

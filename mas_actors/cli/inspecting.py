@@ -7,7 +7,12 @@ import click
 from attrs import asdict
 
 from mas_actors.cli.arguments import label_option
-from mas_actors.cli.rendering import describe_event, describe_pending, describe_run
+from mas_actors.cli.rendering import (
+    describe_event,
+    describe_failures,
+    describe_pending,
+    describe_run,
+)
 from mas_actors.cli.session import (
     database_option,
     is_missing,
@@ -61,6 +66,8 @@ def show(run_id: str, whole: bool, as_json: bool, db: str) -> None:
     if view.attempts:
         say("")
         print_tree(view, sys.stdout, whole=whole)
+    if failures := describe_failures(view, whole=whole):
+        say("\n".join(["", *failures]))
     for pending in view.pending:
         say(f"\n{describe_pending(view.id, pending)}")
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from decimal import Decimal
 from typing import TYPE_CHECKING
 
-from mas_actors.cli.hints import command, outline, resume_command
+from mas_actors.cli.hints import blank_answer, command, resume_command
 from mas_actors.cli.terminal import one_line, table
 from mas_actors.errors import UNCERTAIN
 from mas_compiler.jsontext import json_text
@@ -16,6 +16,8 @@ from mas_compiler.text import shorten
 if TYPE_CHECKING:
     from mas_actors.journal.events import Event
     from mas_actors.views import Pending, RunView, Saved, Spend
+
+FAILURES_SHOWN = 10
 
 _NOT_WORTH_A_COLUMN = {
     "version",
@@ -66,12 +68,12 @@ def describe_pending(run_id: str, pending: "Pending") -> str:
             return f"sleeping at {path}{until}"
         case "signal":
             send = command(
-                "signal", run_id, pending.signal or "", "--input", outline(pending.schema)
+                "signal", run_id, pending.signal or "", "--input", blank_answer(pending.schema)
             )
             return f"waiting for a signal at {path}{until}\n  {send}"
         case "input" | "approval":
             question = textwrap.indent(describe_question(pending), "  ")
-            respond = command("respond", run_id, path, "--input", outline(pending.schema))
+            respond = command("respond", run_id, path, "--input", blank_answer(pending.schema))
             return f"waiting for {pending.kind} at {path}{until}\n{question}\n  {respond}"
     call = one_line(f"{pending.tool} {shorten(json_text(pending.args), 400)}")
     return (
@@ -102,6 +104,19 @@ def describe_run(view: "RunView") -> str:
         where = f" (at {error.path})" if error.path else ""
         rows.append(("error", one_line(f"[{error.code}] {error.message}{where}")))
     return table(rows)
+
+
+def describe_failures(view: "RunView", *, whole: bool) -> list[str]:
+    """Why calls and agents failed in the end, other than with the run's own error."""
+    last_tries = {attempt.path: attempt.error for attempt in view.attempts}
+    errors = {error.path: error for error in last_tries.values() if error and error != view.error}
+    lines = [
+        one_line(f"failed at {path}: [{error.code}] {shorten(error.message or '', 200)}")
+        for path, error in errors.items()
+    ]
+    if not whole and len(lines) > FAILURES_SHOWN:
+        lines[FAILURES_SHOWN:] = [f"and {len(lines) - FAILURES_SHOWN:,} more; --all lists them"]
+    return lines
 
 
 def describe_totals(view: "RunView") -> str:

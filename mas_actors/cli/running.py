@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from mas_actors.cli.arguments import label_option, read_json, read_workflow
+from mas_actors.cli.authoring import tell_of_short_caps
 from mas_actors.cli.binding import check_script_names, read_script
 from mas_actors.cli.foreground import foreground_options, see_through
 from mas_actors.cli.terminal import say_json, stdout_reserved
@@ -47,6 +48,8 @@ def run(
         workflow, value = read_workflow(file), read_json("--input", given)
         scripts = read_script(script)
         check_script_names(scripts, workflow.document)
+        if not options["quiet"]:
+            tell_of_short_caps(workflow)
         output = see_through(start, scripts=scripts, create=True, **options)
     say_json(output)
 

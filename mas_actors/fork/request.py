@@ -13,6 +13,7 @@ from mas_actors.fork.fork import Fork
 from mas_actors.fork.origin import LABEL, Origin
 from mas_actors.fork.reading import count_writes_since, read_ended
 from mas_actors.fork.source import Source
+from mas_actors.journal.totals import Raised
 from mas_actors.submission import Submission, check_text
 from mas_compiler.workflow import Workflow
 
@@ -25,6 +26,7 @@ class ForkRequest:
     _source: Source
     _labels: Mapping[str, str]
     _writes_since: Counter[str]
+    _raised: Raised
 
     @classmethod
     async def read(cls, dispatcher: Dispatcher, origin: Origin) -> Self:
@@ -41,7 +43,9 @@ class ForkRequest:
             workflow.python = lender.python
         labels = (await archive.store.labels([run.key]))[run.key]
         writes_since = await count_writes_since(run, archive)
-        return cls(workflow, archive, origin, source, labels, writes_since)
+        return cls(
+            workflow, archive, origin, source, labels, writes_since, await archive.top_ups(run)
+        )
 
     @property
     def input(self) -> Any:
@@ -58,7 +62,7 @@ class ForkRequest:
         writes = source.count_writes(workflow) + self._writes_since
         origin = evolve(self._origin, writes=writes)
         fork = Fork(origin, source, workflow, submission.input)
-        return evolve(submission, labels=labels, fork=fork)
+        return evolve(submission, labels=labels, fork=fork, raised=_without_money(self._raised))
 
     async def check_made(self, run_id: str, workflow: Workflow[Any, Any]) -> None:
         """Attaching to a run that differs would pass its old output off as the edit's."""
@@ -67,3 +71,11 @@ class ForkRequest:
         if origin != self._origin or run.version != workflow.version:
             message = f"run {run_id} exists, and is not this fork of this workflow; give another id"
             raise errors.Refused(errors.IMMUTABLE, message)
+
+
+def _without_money(raised: Raised) -> Raised:
+    """Reused calls count against the other caps, so a fork needs its source's top-ups of those."""
+    return {
+        scope: {cap: value for cap, value in caps.items() if cap not in ("tokens", "cost")}
+        for scope, caps in raised.items()
+    }

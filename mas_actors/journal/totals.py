@@ -9,8 +9,9 @@ from attrs import Factory, define
 from mas_actors.journal.clock import Clock
 
 Spend: TypeAlias = dict[str, Any]
+Raised: TypeAlias = Mapping[str, Mapping[str, float]]
 
-_NONE_RAISED: Mapping[str, Mapping[str, float]] = {}
+_NONE_RAISED: Raised = {}
 
 # Every page has these whole, unless they are empty.
 _CARRIED: dict[str, type] = {
@@ -44,7 +45,7 @@ class Totals:
     spend: dict[str, Spend] = Factory(dict)
     changed: dict[str, Meter] = Factory(dict)
     script_places: dict[str, int] = Factory(dict)
-    raised: Mapping[str, Mapping[str, float]] = _NONE_RAISED
+    raised: Raised = _NONE_RAISED
     forgiven: int = 0
     forgiven_at: float = 0
     kept: int = 0

@@ -3,7 +3,7 @@
 import os
 import sys
 from collections import deque
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Iterator, Mapping, Sequence, Set
 from enum import Enum
 from inspect import isroutine
 from itertools import zip_longest
@@ -32,7 +32,7 @@ Changes: TypeAlias = dict[str, Change]
 
 
 def snapshot(value: object, name: str) -> Snapshot:
-    return dict(_facts(value, name, ()))
+    return dict(_facts(value, name, (), set()))
 
 
 def hidden_in(facts: Snapshot) -> list[str]:
@@ -72,13 +72,18 @@ def _in_words(change: Change) -> str:
     return " -> ".join(shorten(text, WIDTH) for text in texts)
 
 
-def _facts(value: Any, place: str, within: tuple[int, ...]) -> Iterator[tuple[str, str]]:
-    if id(value) in within:
+def _facts(
+    value: Any, place: str, within: tuple[int, ...], met: set[int]
+) -> Iterator[tuple[str, str]]:
+    """An object is described where it is first `met`, as the ways to it may be countless."""
+    if id(value) in within or id(value) in met:
         return
     parts = _parts(value)
     if parts is not None:
+        if not isinstance(value, Mapping | Sequence | Set):
+            met.add(id(value))
         for step, part in parts:
-            yield from _facts(part, place + step, (*within, id(value)))
+            yield from _facts(part, place + step, (*within, id(value)), met)
     elif not _holds_no_effects(value):
         yield place, f"{_HIDDEN}{type(value).__name__}>" if _is_opaque(value) else repr(value)
 

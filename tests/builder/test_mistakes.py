@@ -22,6 +22,7 @@ from mas_actors import (
     or_else,
     parallel,
     select,
+    sleep,
     tool,
     when,
     workflow,
@@ -52,6 +53,7 @@ def now() -> datetime:
 
 
 MISTAKES = [
+    (lambda t: sleep(f"{t.total}s"), "TMAS1011", "switch"),
     (lambda t: "a" if t.total in {1, 2} else "b", "TMAS1011", "contains(["),
     (lambda t: {1: "a"}.get(t.total, "b"), "TMAS1011", "switch("),
     (lambda t: "none" if find(t.total) is None else "some", "TMAS1011", "or_else("),

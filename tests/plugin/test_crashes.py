@@ -164,6 +164,17 @@ def test_a_part_of_the_world_that_hides_its_state_is_refused(crash_everywhere, p
         crash_everywhere(calling(peek, "read"), "a", world=lambda: {"sent": part()})
 
 
+def test_a_world_whose_objects_all_know_each_other_is_read_once(crash_everywhere):
+    def town():
+        banks = [Bank() for _ in range(30)]
+        for bank in banks:
+            bank.receipts = {"branches": banks.copy()}
+        return banks[0]
+
+    with pytest.raises(Violation, match=re.escape("world.balance: 99 -> 98")):
+        crash_everywhere(calling(careless), "a", world=town)
+
+
 def test_trust_excuses_what_is_unseen_and_nothing_that_is_seen(crash_everywhere):
     assert crash_everywhere(calling(elsewhere, "read"), "a", trust=["pay"])
     with pytest.raises(Violation, match="changed the world"):

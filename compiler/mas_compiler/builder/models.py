@@ -1,7 +1,6 @@
 """Providers, and what an agent says about its models."""
 
 from collections.abc import Mapping
-from decimal import Decimal
 from typing import Any, Literal, TypedDict, Unpack
 
 from attrs import evolve
@@ -9,6 +8,7 @@ from attrs import evolve
 from mas_compiler import ir
 from mas_compiler.builder.trace import Trace, here, refuse_unknown_options
 from mas_compiler.ir.declarations import options_text
+from mas_compiler.ir.limits import as_amount
 
 
 class ProviderOptions(TypedDict, total=False):
@@ -79,10 +79,7 @@ class Model:
 
 def settings_of(given: ModelOptions) -> dict[str, Any]:
     settings: dict[str, Any] = {"max_tokens": given.get("max_tokens"), "price": given.get("price")}
-    if isinstance(temperature := given.get("temperature"), int | float):
-        settings["temperature"] = format(Decimal(str(temperature)), "f")
-    else:
-        settings["temperature"] = temperature
+    settings["temperature"] = as_amount(given.get("temperature"))
     if "options" in given:
         settings["options"] = options_text(given["options"])
     return settings

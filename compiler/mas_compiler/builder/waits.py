@@ -6,7 +6,7 @@ from typing import TypeVar
 from mas_compiler import ir
 from mas_compiler.builder.annotations import checks_itself
 from mas_compiler.builder.control import merged, trace_block
-from mas_compiler.builder.symbolic import context_of, lift, stand_in
+from mas_compiler.builder.symbolic import context_of, is_unknown, lift, stand_in
 from mas_compiler.builder.trace import current, here, mistake
 
 T = TypeVar("T")
@@ -41,6 +41,11 @@ def receive(
 
 
 def sleep(duration: str) -> None:
+    if not isinstance(duration, str) or is_unknown(duration):
+        hint = (
+            'write `sleep("90s")`; to choose among delays, put a `sleep` in each case of a `switch`'
+        )
+        raise mistake("the length of a `sleep` is fixed when the workflow is defined", hint)
     trace = current()
     trace.add(ir.Sleep(trace.ids.next("sleep"), duration, origin=here()))
 

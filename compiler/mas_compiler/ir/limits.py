@@ -28,7 +28,7 @@ _AMOUNT = re.compile(r"[0-9]{1,15}(\.[0-9]{1,15})?")
 
 
 def as_amount(given: str | float | Decimal | None) -> str | None:
-    """In Python, money may be a number. What is neither is left for the validator to name."""
+    """In Python, a decimal may be a number. What is neither is left for the validator to name."""
     if type(given) in (int, float, Decimal):
         return format(Decimal(str(given)), "f")
     return cast(str | None, given)
