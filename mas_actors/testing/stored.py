@@ -28,7 +28,7 @@ Location: TypeAlias = str | os.PathLike[str]
 FORMAT = 1
 LARGEST_FILE = 256 * 2**20
 # Who answered, and what only the provider or the tool's server can use, stay out of a repository.
-_LEFT_OUT = ("by", "opaque", "response", "nonce", "deadline")
+_LEFT_OUT = ("by", "opaque", "response", "idempotency_key", "deadline")
 _NEEDED = ("tool.", "model.", "wait.", "memory.", "restart.", "failure.")
 _MARKS = ("execution.resumed", "execution.ended")
 _SETBACKS = ("failed", "aborted", "caught", "scheduled")
@@ -46,8 +46,7 @@ class StoredRun:
 
     @property
     def error(self) -> Error | None:
-        error = self.events[-1].data.get("error") if self.events else None
-        return error and Error(error["code"], error["message"], error["path"])
+        return Error.of(self.events[-1].data.get("error")) if self.events else None
 
     @cached_property
     def has_failures(self) -> bool:
