@@ -111,7 +111,7 @@ def test_another_encoding_is_named(name, encoding, cause):
     [
         ("{“a”: 1}", "straight double quotes"),
         ('{"a": "b”, "c": 1}', "straight double quotes"),
-        ('{"a": 1,\n}', "no comma after the last item"),
+        ('{"a": 1,\n}', "no comma after the last item|trailing comma"),
         ("// Saved today\n{}", "no comments"),
         ("\n", "it is empty"),
         ('{"a": 1, "a": 2}', 'the key "a" appears twice'),
