@@ -106,14 +106,21 @@ async def see_through(kind: str, run_id: str, servers: list[httpx.AsyncClient]) 
         response = await random.choice(servers).request(method, path, json=body)
         return response.raise_for_status().json()
 
-    async def follow_until(wanted: str | None) -> None:
-        """With `None`, to the stream's end."""
+    async def follow_until(wanted: str | None) -> bool:
+        """Whether that event came. With `None`, it reads to the stream's end."""
         async with random.choice(servers).stream("GET", f"{run}/events") as stream:
             async for line in stream.aiter_lines():
                 if line == f"event: {wanted}":
-                    return
-        if wanted:
-            raise RuntimeError(f"{run_id} ({kind}) ended without {wanted}")
+                    return True
+        return False
+
+    async def act(event: str, endpoint: str, body: object) -> None:
+        if await follow_until(event):
+            await request("GET", "/v1/inbox?limit=5")
+            await asyncio.sleep(random.uniform(0, 0.3))
+            await request("POST", f"{run}/{endpoint}", body)
+        elif not _is_unlucky(view := await request("GET", run)):
+            raise RuntimeError(f"{run_id} ({kind}) gave no {event}: {view}")
 
     run = f"/v1/runs/{run_id}"
     # A few customers have long memories, and most are seen once.
@@ -122,16 +129,16 @@ async def see_through(kind: str, run_id: str, servers: list[httpx.AsyncClient]) 
     submission = {"workflow": "Mixed", "id": run_id, "input": job, "labels": {"who": customer}}
     await request("POST", "/v1/runs", submission)
     if kind in ACTS:
-        event, endpoint, body = ACTS[kind]
-        await follow_until(event)
-        await request("GET", "/v1/inbox?limit=5")
-        await asyncio.sleep(random.uniform(0, 0.3))
-        await request("POST", f"{run}/{endpoint}", body)
+        await act(*ACTS[kind])
     if kind == "Doubt":
         await request("POST", f"{run}/resume", {})
     await follow_until(None)
     view = await request("GET", run)
-    # Now and then the model gives three 503s in a row.
-    is_unlucky = (view["error"] or {}).get("code") == "MAIL-PROVIDER-001"
-    if view["status"] != ENDINGS[kind] and not is_unlucky:
+    if view["status"] != ENDINGS[kind] and not _is_unlucky(view):
         raise RuntimeError(f"{run_id} ({kind}) is {view['status']}: {view['error']}")
+
+
+def _is_unlucky(view: dict[str, Any]) -> bool:
+    """Now and then the model gives three 503s in a row."""
+    failures = [attempt["error"] for attempt in view["attempts"] if attempt["kind"] == "model"]
+    return sum(bool(error and "503" in error["message"]) for error in failures) >= 3
