@@ -202,11 +202,10 @@ class Engine(Operations):
             return self._dispatcher.create(submission, owner, home)
 
         is_stored = await self._is_seen_at_a_glance(given_id)
-        if begun := None if is_stored else await self._begin(run_id, create):
+        if not is_stored and (begun := await self._begin(run_id, create)):
             return self._handle_of_new(run_id, begun, workflow)
-        return await self._continue(
-            await self._attach(workflow, input, run_id, labels), home, workflow
-        )
+        run = await self._attach(workflow, input, run_id, labels)
+        return await self._continue(run, home, workflow)
 
     async def fork(
         self,
@@ -243,9 +242,8 @@ class Engine(Operations):
         if begun := await self._begin(run_id, create):
             return self._handle_of_new(run_id, begun, workflow)
         await request.check_made(run_id, workflow)
-        return await self._continue(
-            await self._attach(workflow, input, run_id, labels), home, workflow
-        )
+        run = await self._attach(workflow, input, run_id, labels)
+        return await self._continue(run, home, workflow)
 
     async def submit(
         self,
